@@ -1,3 +1,4 @@
+import { type CellDetail, thrownErrorOf } from './cell-detail.ts';
 import type { FailureKind, Result, RunErrorInfo, TerminalFailure, UnresolvedSlot } from './result.ts';
 
 /** The base of every error that Fanmill throws on purpose. */
@@ -100,20 +101,39 @@ export class EarlyShutdownError extends RunStoppedError {
   override readonly name = 'EarlyShutdownError';
 }
 
+export interface CellErrorOptions extends ErrorOptions {
+  transient?: boolean;
+  detail?: CellDetail;
+}
+
 /**
  * A fault of one row. The message becomes the failure's `reason`, so it is built from our own words, numbers and
- * names in the config: never from a prompt, a reply, a cell, or a provider's or plugin's message.
+ * names in the config: never from a prompt, a reply, a cell, or a provider's or plugin's message. Those go in `detail`.
  */
 export class CellError extends Error {
   override readonly name = 'CellError';
   readonly kind: FailureKind;
   /** A passing fault, which earns the cell a salvage round. */
   readonly transient: boolean;
+  /** A private field, so that logging or serialising the error can't show it. */
+  #detail: CellDetail;
 
-  constructor(kind: FailureKind, reason: string, options: ErrorOptions & { transient?: boolean } = {}) {
+  constructor(kind: FailureKind, reason: string, options: CellErrorOptions = {}) {
     super(reason, options);
     this.kind = kind;
     this.transient = options.transient ?? false;
+    this.#detail = options.detail ?? {};
+  }
+
+  /** For `explain` alone. The `cause` stands in as the `error` where none was given. */
+  get detail(): CellDetail {
+    return this.cause === undefined ? this.#detail : { error: thrownErrorOf(this.cause), ...this.#detail };
+  }
+
+  /** Adds what an outer layer knows, such as the prompt of a request that the provider rejected. */
+  addDetail(detail: CellDetail): this {
+    this.#detail = { ...detail, ...this.#detail };
+    return this;
   }
 }
 
