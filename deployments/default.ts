@@ -1,6 +1,6 @@
 import { defineSettings } from '../functions/settings.ts';
 
-// Used by every stage that has no `deployments/<stage>.ts` of its own. docs/aws.md lists the settings.
+// Used by every deployment that has no `deployments/<name>.ts` of its own. docs/aws.md lists the settings.
 export default defineSettings({
   operator: {
     providers: [{ name: 'openai', endpoint: 'https://api.openai.com/v1', api_key: 'OPENAI_API_KEY' }],

@@ -58,7 +58,7 @@ const settingsSchema = z.strictObject({
   plugins: z.custom<Plugins>((plugins) => typeof plugins === 'object' && plugins !== null).default({}),
   /** Secrets that plugins read from `process.env`. Those that providers name need not be listed. */
   secrets: z.array(secretName).default([]),
-  /** Where jobs may read seeds, besides the stage's own `uploads/`. */
+  /** Where jobs may read seeds, besides the deployment's own `uploads/`. */
   seed_prefixes: z.array(s3Prefix).default([]),
   /** The Bedrock models and inference profiles that the functions may invoke. */
   bedrock_arns: z.array(z.string().regex(/^arn:[\w-]+:bedrock:/, 'must be a Bedrock ARN')).default([]),

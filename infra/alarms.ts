@@ -5,7 +5,7 @@ interface Watched {
   deadLetters: aws.sqs.Queue;
 }
 
-/** Alarms on faults of the stage. Rows that a model fails are no such fault: they are in the run's result. */
+/** Alarms on faults of the deployment. Rows that a model fails are no such fault: they are in the run's result. */
 export function createAlarms({ machine, batch, api, deadLetters }: Watched, emails: string[]): aws.sns.Topic {
   const topic = new aws.sns.Topic('Alarms', { name: `${$app.name}-${$app.stage}-alarms` });
   for (const endpoint of new Set(emails)) {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-export const FUNCTIONS = ['plan', 'batch', 'reduce', 'api', 'upload'] as const;
+export const FUNCTIONS = ['plan', 'batch', 'reduce', 'api', 'upload', 'reap', 'sweep'] as const;
 export type FunctionName = (typeof FUNCTIONS)[number];
 
 /** The part of a deployment's settings that shapes its resources. */
@@ -25,11 +25,11 @@ export interface Build {
 }
 
 /**
- * Bundles the functions with a stage's settings. It is a process of its own, so that it uses this project's esbuild
+ * Bundles the functions with a deployment's settings. It is a process of its own, so that it uses this project's esbuild
  * and not SST's, and so that no plugin is loaded into the deployment.
  */
-export function buildFunctions(stage: string, folder: string): Build {
-  const own = `deployments/${stage}.ts`;
+export function buildFunctions(deployment: string, folder: string): Build {
+  const own = `deployments/${deployment}.ts`;
   const settingsFile = process.env.FANMILL_SETTINGS ?? (existsSync(own) ? own : 'deployments/default.ts');
   execFileSync(process.execPath, ['--import', 'tsx', 'infra/bundle.ts', settingsFile, folder], { stdio: 'pipe' });
   return { folder, settings: JSON.parse(readFileSync(join(folder, 'settings.json'), 'utf8')) as StackSettings };

@@ -15,7 +15,7 @@ const BANNER = [
 /** Splitting keeps each dynamic import out of the cold start. */
 async function bundle(settingsFile: string, outdir: string): Promise<void> {
   const { metafile } = await build({
-    entryPoints: FUNCTIONS.map((name) => `functions/${name}.ts`),
+    entryPoints: FUNCTIONS.map((name) => `functions/handlers/${name}.ts`),
     outdir,
     outExtension: { '.js': '.mjs' },
     bundle: true,

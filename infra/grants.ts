@@ -38,13 +38,15 @@ function listing({ partition }: Place, buckets: string[]): Grant {
   };
 }
 
+const SEED_READERS: FunctionName[] = ['plan', 'api', 'upload'];
+const MODEL_CALLERS: FunctionName[] = ['plan', 'batch', 'reduce', 'api'];
+const QUEUE_KEEPERS: FunctionName[] = ['api', 'upload', 'reap', 'sweep'];
+
 /** What a function's role allows, besides writing its own log. */
 export function functionGrants(name: FunctionName, place: Place, settings: StackSettings): Grant[] {
-  const isService = name === 'api' || name === 'upload';
-  // Batches read the run's snapshot, never the seed itself.
-  const readsSeeds = isService || name === 'plan';
   const outside = [
-    ...(readsSeeds ? settings.seed_prefixes : []),
+    // Batches read the run's snapshot, never the seed itself.
+    ...(SEED_READERS.includes(name) ? settings.seed_prefixes : []),
     ...(settings.personas ? [settings.personas] : []),
   ].map((url) => url.slice('s3://'.length));
   const grants = [
@@ -56,8 +58,8 @@ export function functionGrants(name: FunctionName, place: Place, settings: Stack
   if (name === 'api') grants.push(objects(place, WRITE, 'uploads'));
   if (name === 'upload')
     grants.push(objects(place, COPY_FROM, 'inbox'), objects(place, [...READ, ...COPY_TO], 'uploads'));
-  else grants.push({ actions: ['bedrock:InvokeModel'], resources: settings.bedrock_arns });
-  if (isService) {
+  if (MODEL_CALLERS.includes(name)) grants.push({ actions: ['bedrock:InvokeModel'], resources: settings.bedrock_arns });
+  if (QUEUE_KEEPERS.includes(name)) {
     grants.push(
       objects(place, [...WRITE, 's3:DeleteObject'], 'control'),
       { actions: ['states:StartExecution'], resources: [machineArn(place)] },

@@ -11,7 +11,7 @@ import { createTriggers } from './triggers.ts';
 const API_TIMEOUT_SECONDS = 29;
 const FOURTEEN_DAYS_IN_SECONDS = 14 * 24 * 3_600;
 
-/** Everything that one stage is made of. What it returns, `sst deploy` prints and keeps in `.sst/outputs.json`. */
+/** Everything that one deployment is made of. What it returns, `sst deploy` prints and keeps in `.sst/outputs.json`. */
 export function createStack(): Record<string, $util.Output<string>> {
   const { folder, settings } = buildFunctions($app.stage, join($cli.paths.work, 'functions', $app.stage));
   const secrets = Object.fromEntries(settings.secrets.map((name) => [name, new sst.Secret(name).value]));
@@ -61,9 +61,13 @@ export function createStack(): Record<string, $util.Output<string>> {
     sqsManagedSseEnabled: true,
   });
   const toDeadLetters = deadLetters.arn.apply((arn) => [{ actions: ['sqs:SendMessage'], resources: [arn] }]);
-  // It writes the account of a run whose execution died, which is as much work as a step's.
-  const upload = createFunction('upload', STEP_TIMEOUT_SECONDS, withMachine, toDeadLetters);
-  createTriggers(upload, { bucket, machine, deadLetters });
+  // Each may write the account of a run that never got to its end, which is as much work as a step's.
+  const triggered = (name: FunctionName): sst.aws.Function =>
+    createFunction(name, STEP_TIMEOUT_SECONDS, withMachine, toDeadLetters);
+  createTriggers(
+    { Upload: triggered('upload'), Reap: triggered('reap'), Sweep: triggered('sweep') },
+    { bucket, machine, deadLetters },
+  );
   const api = createApi(createFunction('api', API_TIMEOUT_SECONDS, withMachine), settings);
   const alarms = createAlarms({ machine, batch, api, deadLetters }, settings.alarm_emails);
 

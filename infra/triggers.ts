@@ -4,27 +4,30 @@ interface Sources {
   deadLetters: aws.sqs.Queue;
 }
 
-/**
- * Invokes the upload function, asynchronously and with each event as AWS sends it: an object created under `inbox/`,
- * an execution that ended, and a schedule that catches what a lost event left undone.
- */
-export function createTriggers(upload: sst.aws.Function, { bucket, machine, deadLetters }: Sources): void {
-  new aws.lambda.FunctionEventInvokeConfig('UploadRetries', {
-    functionName: upload.name,
-    maximumRetryAttempts: 2,
-    destinationConfig: { onFailure: { destination: deadLetters.arn } },
-  });
+type Triggered = Record<'Upload' | 'Reap' | 'Sweep', sst.aws.Function>;
+
+/** Invokes each function asynchronously, with its event as AWS sends it. One that keeps failing is a dead letter. */
+export function createTriggers(functions: Triggered, { bucket, machine, deadLetters }: Sources): void {
+  for (const [name, target] of Object.entries(functions)) {
+    new aws.lambda.FunctionEventInvokeConfig(`${name}Retries`, {
+      functionName: target.name,
+      maximumRetryAttempts: 2,
+      destinationConfig: { onFailure: { destination: deadLetters.arn } },
+    });
+  }
   bucket.notify({
-    notifications: [{ name: 'Inbox', function: upload.arn, events: ['s3:ObjectCreated:*'], filterPrefix: 'inbox/' }],
+    notifications: [
+      { name: 'Inbox', function: functions.Upload.arn, events: ['s3:ObjectCreated:*'], filterPrefix: 'inbox/' },
+    ],
   });
-  invokeOn('ExecutionEnded', upload, {
+  invokeOn('ExecutionEnded', functions.Reap, {
     eventPattern: $jsonStringify({
       source: ['aws.states'],
       'detail-type': ['Step Functions Execution Status Change'],
       detail: { stateMachineArn: [machine.arn], status: ['SUCCEEDED', 'FAILED', 'TIMED_OUT', 'ABORTED'] },
     }),
   });
-  invokeOn('Sweep', upload, { scheduleExpression: 'rate(5 minutes)' });
+  invokeOn('Sweep', functions.Sweep, { scheduleExpression: 'rate(5 minutes)' });
 }
 
 function invokeOn(name: string, target: sst.aws.Function, when: aws.cloudwatch.EventRuleArgs): void {

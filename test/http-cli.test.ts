@@ -7,7 +7,7 @@ import { folderWith, runCli } from './support/cli.ts';
 import { readPage } from './support/manual.ts';
 import { numbered, startServing } from './support/serving.ts';
 
-describe('the CLI against a stage', () => {
+describe('the CLI against a deployment', () => {
   it('creates, downloads, and reads the run by its URL', async () => {
     const api = await startServing();
     const columns = [{ name: 'big', column_type: 'expression', expr: '{{ 12 / (n - 1) > 5 }}', dtype: 'bool' }];
@@ -50,7 +50,7 @@ describe('the CLI against a stage', () => {
 });
 
 describe("the manual's examples", () => {
-  const lacks = (program: string) => spawnSync(program, ['--version']).status !== 0;
+  const lacks = (program: string) => process.env.CI !== 'true' && spawnSync(program, ['--version']).status !== 0;
 
   async function run(language: string, program: string): Promise<string> {
     const api = await startServing();

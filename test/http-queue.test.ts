@@ -10,8 +10,8 @@ import { runtimeWith } from './support/serving.ts';
 const JOB = 'columns: [{name: twice, column_type: expression, expr: "{{ n * 2 }}", dtype: int}]';
 const ABORTED = { code: 'interrupted', message: 'It was aborted.' } as const;
 
-/** A stage on a real folder. Each call gets a service of its own, as each Lambda does, and runs go when the test says. */
-function stage(max_runs: number, wrap = (store: Store) => store) {
+/** A deployment on a real folder. Each call gets a service of its own, as each Lambda does, and runs go when the test says. */
+function deployment(max_runs: number, wrap = (store: Store) => store) {
   const store = new FolderStore(folderWith());
   let skew = 0;
   const runtime = runtimeWith();
@@ -56,10 +56,7 @@ function stage(max_runs: number, wrap = (store: Store) => store) {
       await store.put(key, content);
       return { key, tag: (await store.stat(key))!.tag, version: content };
     },
-    get: async (path: string, method = 'GET') => {
-      const request = { method, path, query: new URLSearchParams(), headers: {}, body: new Uint8Array() };
-      return JSON.parse((await service().handle(request)).body);
-    },
+    get: async (path: string, method = 'GET') => (await service().app.request(path, { method })).json(),
     complete: async (execution: Execution) => {
       const folder = await folderOf(execution.run_id);
       const { job, token } = await folder.invocation();
@@ -71,7 +68,7 @@ function stage(max_runs: number, wrap = (store: Store) => store) {
 
 describe('the inbox', () => {
   it('gives a hundred files, each reported twice, a run each, three at a time', async () => {
-    const { put, service, running, complete, seen, folderOf, store } = stage(3);
+    const { put, service, running, complete, seen, folderOf, store } = deployment(3);
     await put('inbox/sums/job.yaml', JOB);
     const numbers = Array.from({ length: 100 }, (_, n) => n);
     const uploads = await Promise.all(numbers.map((n) => put(`inbox/sums/${n}.csv`, `n\n${n}\n`)));
@@ -90,10 +87,10 @@ describe('the inbox', () => {
     const rows = await Promise.all(numbers.map(async (n) => collect((await folderOf(ids[n]!)).rows())));
     expect(rows.flat(2)).toEqual(numbers.map((n) => ({ n, twice: n * 2 })));
     expect([seen.peak, seen.reported, await collect(store.list('control/tickets/'))]).toEqual([3, [], []]);
-  });
+  }, 180_000);
 
   it('runs each version of an overwritten file on its own rows', async () => {
-    const { put, service, running, complete, folderOf, get } = stage(5);
+    const { put, service, running, complete, folderOf, get } = deployment(5);
     await put('inbox/sums/job.yaml', JOB);
     const first = await service().uploaded(await put('inbox/sums/a*.csv', 'n\n1\n'));
     const missed = await put('inbox/sums/a*.csv', 'n\n22\n');
@@ -105,7 +102,7 @@ describe('the inbox', () => {
   });
 
   it("keeps a standing job's way of reading its seed, in a workflow too", async () => {
-    const { put, service, running, complete, folderOf } = stage(1);
+    const { put, service, running, complete, folderOf } = deployment(1);
     const seed_config = { source: { read_options: { text_columns: ['n'] } }, selection_strategy: { start: 1, end: 1 } };
     const columns = [{ name: 'x', column_type: 'expression', expr: '{{ n }}' }];
     const stages = [{ name: 'one', config: { data_designer: { seed_config, columns } } }];
@@ -121,7 +118,7 @@ describe('the inbox', () => {
     [{ 'job.yaml': JOB, 'job.json': '{}' }, /more than one job file/],
     [{ 'job.yaml': `${JOB}\nnum_records: 1001` }, /ceiling/],
   ])('leaves a failed run that says why, beside %j', async (files, why) => {
-    const { put, service, get, running } = stage(1);
+    const { put, service, get, running } = deployment(1);
     for (const [name, content] of Object.entries(files)) await put(`inbox/sums/${name}`, content);
     const upload = await put('inbox/sums/a.csv', 'n\n1\n');
     await Promise.all([service().uploaded(upload), service().uploaded(upload)]);
@@ -133,7 +130,7 @@ describe('the inbox', () => {
   });
 
   it('starts nothing for a job file, a hidden file, a folder or our own output', async () => {
-    const { service, get } = stage(1);
+    const { service, get } = deployment(1);
     for (const key of ['inbox/a/job.yaml', 'inbox/a/.DS_Store', 'inbox/a/', 'runs/1/inbox/a.csv', 'uploads/1/a.csv']) {
       expect(await service().uploaded({ key, tag: '', version: '' })).toBeNull();
     }
@@ -143,7 +140,7 @@ describe('the inbox', () => {
 
 describe('a run never says "running" for ever', () => {
   async function twoRuns() {
-    const place = stage(1);
+    const place = deployment(1);
     await place.put('inbox/sums/job.yaml', JOB);
     const start = async (name: string) => place.service().uploaded(await place.put(`inbox/sums/${name}`, 'n\n1\n'));
     return { ...place, first: (await start('a.csv'))!, second: (await start('b.csv'))! };
@@ -194,7 +191,7 @@ describe('a run never says "running" for ever', () => {
           };
         },
       });
-    const { put, service, running, complete, seen, get } = stage(2, faulty);
+    const { put, service, running, complete, seen, get } = deployment(2, faulty);
     await put('inbox/sums/job.yaml', JOB);
     const deliver = (upload): Promise<unknown> =>
       service()

@@ -199,7 +199,7 @@ describe('a remote run', () => {
 });
 
 describe('the remote client', () => {
-  it('takes its token from the environment, and sends it to no other stage', async () => {
+  it('takes its token from the environment, and sends it to no other deployment', async () => {
     const { api } = await startRemote();
     onTestFinished(() => void vi.unstubAllEnvs());
     await expect(Fanmill.remote(api.url).validate(pluginJob('picky', 1))).rejects.toThrow(/FANMILL_TOKEN/);
@@ -233,9 +233,9 @@ describe('the remote client', () => {
     expect(existsSync(join(folder, 'out.json'))).toBe(false);
   });
 
-  it('says so when the URL is not a stage', async () => {
+  it('says so when the URL is not a deployment', async () => {
     const url = await listen((_request, response) => response.end('<html>'));
     await expect(Fanmill.remote(url, { token: 't' }).open('abc')).rejects.toThrow(/did not answer as Fanmill does/);
-    await expect(Fanmill.remote('stage', { token: 't' }).open('abc')).rejects.toBeInstanceOf(InvalidJobError);
+    await expect(Fanmill.remote('deployment', { token: 't' }).open('abc')).rejects.toBeInstanceOf(InvalidJobError);
   });
 });

@@ -149,7 +149,7 @@ describe('a cell or a reply', () => {
       config: { model_configs: [model], columns: [made, ...columns] },
       num_records: 1,
     });
-    await api.ended(derived);
+    expect((await api.ended(derived)).counts).toMatchObject({ produced: 0, failed: 1 });
     expect((await runOn(`${url}/cell.png`)).status).toBe('succeeded');
     expect(seen.bodies).not.toContain(PNG);
     expect(seen.downloads).toEqual([]);

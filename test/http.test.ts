@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { describe, expect, it, vi } from 'vitest';
+import { systemClock } from '#base';
 import { folderWith } from './support/cli.ts';
 import { numbered, pluginJob, runtimeWith, startServing, steeredPlugins } from './support/serving.ts';
 
@@ -64,6 +65,13 @@ describe('a run over HTTP', () => {
     expect((await api.get(`/runs/${run_id}/failures`)).text).toContain('"seed_record_id":9007199254740993');
   });
 
+  it('takes a body whose length is not told', async () => {
+    const { url, token } = await startServing();
+    const body = new Blob([JSON.stringify(doubling(1))]).stream();
+    const headers = { authorization: `Bearer ${token}` };
+    expect((await fetch(`${url}/runs`, { method: 'POST', headers, body, duplex: 'half' })).status).toBe(202);
+  });
+
   it('is simulated on request', async () => {
     const api = await startServing({ runtime: runtimeWith({ providers }) });
     const result = await api.ended(await api.start(writing, '?simulate=true'));
@@ -71,7 +79,10 @@ describe('a run over HTTP', () => {
   });
 
   it('is listed, newest first', async () => {
-    const api = await startServing();
+    // Runs of one millisecond have no order.
+    let now = 0;
+    const clock = { ...systemClock, now: () => (now = Math.max(now + 1, Date.now())) };
+    const api = await startServing({ runtime: { ...runtimeWith(), clock } });
     const ids = [await api.start(doubling(1)), await api.start(doubling(2)), await api.start(doubling(3))];
     const pages = await api.pages('/runs', 'runs', 2);
     expect(pages.map((page) => page.map(({ run_id }) => run_id))).toEqual([[ids[2], ids[1]], [ids[0]]]);
@@ -258,6 +269,12 @@ describe('a bad request', () => {
       const problems = path ? [{ path, message: expect.any(String) }] : [];
       expect([reply.status, reply.body]).toEqual([status, { error: { code, message: expect.any(String), problems } }]);
     }
+  });
+
+  it('is told the methods that its route takes, and a token may hold any character', async () => {
+    const { url, token } = await startServing({ token: 'a b!"#' });
+    const reply = await fetch(`${url}/runs/`, { method: 'PUT', headers: { authorization: `Bearer ${token}` } });
+    expect([reply.status, reply.headers.get('allow')]).toEqual([405, 'POST, GET, HEAD']);
   });
 
   it('to a link is refused unless the link is as it was given', async () => {

@@ -40,6 +40,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     const path = await api.upload('März + April.csv', ['id,n', ...rows].join('\n'));
     const { config, ...settings } = pluginJob('picky', 0, { run_config: { buffer_size: 15 } });
     const job = { ...settings, config: { ...config, seed_config: { source: { seed_type: 'local', path } } } };
+    const before = (await api.get('/runs')).body.runs.length;
     const post = (body: object) => api.post('/runs', body, { 'idempotency-key': 'once' });
     const [first, second] = await Promise.all([post(job), post(job)]);
     expect([first.status, second.status, second.body]).toEqual([202, 202, first.body]);
@@ -56,11 +57,22 @@ describe.skipIf(lacks())('the API, as deployed', () => {
       const stored = await cloud.store.get(`runs/${id}/${path}`);
       expect(Buffer.from(await (await fetch(url)).arrayBuffer())).toEqual(stored?.body);
     }
-    expect((await api.get('/runs')).body.runs).toMatchObject([{ run_id: id }]);
+    const { runs } = (await api.get('/runs')).body;
+    expect([runs.length, runs[0].run_id]).toEqual([before + 1, id]);
   });
 
   it('cancels a run, and resumes it without paying twice', async () => {
-    model.handler = () => ({ delayMs: 100 });
+    // The third row gets its reply once a step has read the cancel, so the run can't end first.
+    let haltRead = () => {};
+    const halted = new Promise<void>((resolve) => (haltRead = resolve));
+    const restore = cloud.moto.intercept(async (request, next) => {
+      const reply = await next();
+      const isStep = /Credential=(plan|batch)\//.test(request.headers.authorization ?? '');
+      if (isStep && request.url.includes('halt') && reply.status === 200) haltRead();
+      return reply;
+    });
+    onTestFinished(restore);
+    model.handler = () => (model.calls.length > 2 ? halted.then(() => ({ delayMs: 100 })) : undefined);
     const id = await api.start(writing(120));
     await vi.waitUntil(() => model.calls.length >= 2, { timeout: 30_000 });
     await api.post(`/runs/${id}/cancel`);
@@ -89,7 +101,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     expect(await api.ended(id)).toMatchObject({ status: 'stopped', error: { code: 'interrupted' } });
   });
 
-  it("previews from the stage's seed prefix, and refuses every other", async () => {
+  it("previews from the deployment's seed prefix, and refuses every other", async () => {
     const { config } = pluginJob('picky', 0);
     const from = (path: string) => ({ ...config, seed_config: { source: { seed_type: 'local', path } } });
     await openStore('s3://company-seeds').put('approved/a.csv', 'n\n4\n');
@@ -105,6 +117,6 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     writeFileSync(outputs, JSON.stringify({ ...cloud.stack.outputs, url: cloud.url }));
     const args = ['run', 'smoke', '--', '--stage', 'test', '--outputs', outputs];
     const env = { ...cloud.env, npm_config_update_notifier: 'false' };
-    expect((await promisify(execFile)('npm', args, { env })).stdout).toContain('The stage "test" works.');
+    expect((await promisify(execFile)('npm', args, { env })).stdout).toContain('The deployment "test" works.');
   }, 120_000);
 });

@@ -57,7 +57,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   afterEach(() => {
     cloud.script = undefined;
-    cloud.lambdas.timeoutsMs = {};
+    cloud.lambdas.remainingMs = {};
     models.handler = () => {};
     models.requests.length = 0;
     const seen = JSON.stringify([cloud.lambdas.logs.splice(0), cloud.lambdas.invocations.splice(0)]);
@@ -164,7 +164,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   test('a batch longer than a function may run goes on over several calls, and repeats no model call', async () => {
     const job = jobOf({ config: seeded([note], 1), num_records: 20, run_config: { buffer_size: 20 } });
-    cloud.lambdas.timeoutsMs = { batch: 4_000 };
+    cloud.lambdas.remainingMs = { batch: 4_000 };
     // Only the batch meets a slow model, or the plan's trial of the first rows would do all of its work.
     cloud.script = (name) => void (models.handler = () => (name === 'batch' ? { delayMs: 250 } : undefined));
     const { counts } = await (await runInCloud(job)).folder.result();

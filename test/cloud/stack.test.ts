@@ -19,8 +19,8 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
     );
 
   test("it checks against SST's types", async () => {
-    const { stdout } = await promisify(execFile)('npx', ['tsc', '-p', 'infra']).catch((failure) => failure);
-    expect(stdout).toBe('');
+    const { code = 0, stdout } = await promisify(execFile)('npx', ['tsc', '-p', 'infra']).catch((failure) => failure);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: '' });
   });
 
   test('production is protected and keeps its data', () => {
@@ -90,7 +90,7 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
     expect(mayUse('s3:GetObject', 'company-seeds/approved/a.csv')).toEqual(['plan', 'api', 'upload']);
     expect(mayUse('s3:GetObject', 'company-seeds/approved-not/a.csv')).toEqual([]);
     expect(mayUse('s3:PutObject', 'company-seeds/approved/a.csv')).toEqual([]);
-    expect(mayUse('s3:PutObject', '~/control/running.json')).toEqual(['api', 'upload']);
+    expect(mayUse('s3:PutObject', '~/control/running.json')).toEqual(['api', 'upload', 'reap', 'sweep']);
     expect(mayUse('s3:PutObject', '~/runs/r/result.json')).toEqual([...FUNCTIONS]);
     expect(mayUse('s3:ListBucket', '~')).toEqual([...FUNCTIONS]);
   });
@@ -104,30 +104,38 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
 
   test('an event that keeps failing goes to a queue that has an alarm', () => {
     const queue = stack.one('Queue');
-    expect(stack.one('FunctionEventInvokeConfig').inputs.destinationConfig.onFailure.destination).toBe(queue.arn);
-    expect(allows(stack.statements('upload'), { action: 'sqs:SendMessage', resource: queue.arn })).toBe(true);
+    for (const name of ['upload', 'reap', 'sweep']) {
+      const isOwn = ({ inputs }) => inputs.functionName === stack.lambda(name).arn.split(':').at(-1);
+      expect(stack.one('FunctionEventInvokeConfig', isOwn).inputs.destinationConfig.onFailure.destination).toBe(
+        queue.arn,
+      );
+      expect(allows(stack.statements(name), { action: 'sqs:SendMessage', resource: queue.arn })).toBe(true);
+    }
     const alarm = stack.one('MetricAlarm', ({ inputs }) => inputs.dimensions.QueueName === queue.inputs.name);
     expect(alarm.inputs.alarmActions).toEqual([stack.one('TopicSubscription').inputs.topic]);
   });
 
-  test('the upload function hears of every way that an execution can end, and of the schedule', () => {
+  test('reap hears of every way that an execution can end, and sweep of the schedule', () => {
     const { inputs } = stack.one('EventRule', (rule) => rule.inputs.eventPattern);
     expect(JSON.parse(inputs.eventPattern).detail).toEqual({
       stateMachineArn: [stack.one('StateMachine').arn],
       status: ['SUCCEEDED', 'FAILED', 'TIMED_OUT', 'ABORTED'],
     });
-    expect(stack.all('EventTarget').map((target) => target.inputs.arn)).toEqual(
-      Array(2).fill(stack.lambda('upload').arn),
-    );
+    expect(Object.fromEntries(stack.all('EventTarget').map(({ name, inputs }) => [name, inputs.arn]))).toEqual({
+      ExecutionEndedTarget: stack.lambda('reap').arn,
+      SweepTarget: stack.lambda('sweep').arn,
+    });
   });
 
   test('every log expires', () => {
-    expect(stack.all('LogGroup').map(({ inputs }) => inputs.retentionInDays)).toEqual(Array(6).fill(30));
+    expect(stack.all('LogGroup').map(({ inputs }) => inputs.retentionInDays)).toEqual(
+      Array(FUNCTIONS.length + 1).fill(30),
+    );
   });
 
   test("a provider's key is in the functions' environment and nowhere else", () => {
     const holders = stack.resources.filter(({ inputs }) => JSON.stringify(inputs).includes(MODEL_KEY));
-    expect(holders.map(({ type }) => type)).toEqual(Array(5).fill('Function'));
+    expect(holders.map(({ type }) => type)).toEqual(FUNCTIONS.map(() => 'Function'));
     expect(stack.lambda('batch').inputs.environment.variables.MODEL_KEY).toBe(MODEL_KEY);
   });
 

@@ -17,11 +17,15 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
     cloud = await startCloud({ env: { MAX_RUNS: '1' } });
     await cloud.store.put('inbox/sums/job.yaml', DOUBLING);
   });
-  afterEach(() => expect([cloud.denied, cloud.events.deadLetters]).toEqual([[], []]));
+  afterEach(() => {
+    cloud.script = undefined;
+    expect([cloud.denied, cloud.events.deadLetters]).toEqual([[], []]);
+  });
   afterAll(() => cloud?.stop());
 
   it('starts one run for each write of a file, whatever its name and however often it is reported', async () => {
     const key = 'inbox/sums/März 100% + April.csv';
+    const before = (await api.get('/runs')).body.runs.length;
     await cloud.store.put(key, 'n\n1\n');
     const event = cloud.events.sent.at(-1)!;
     await Promise.all([cloud.events.deliver(event), vi.waitUntil(async () => (await runsOf(key)).length > 0, 20_000)]);
@@ -33,7 +37,7 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
     const rowsOf = async ({ run_id }) => collect((await openRun(cloud.store.child(`runs/${run_id}`))).rows());
     const rows = await Promise.all((await runsOf(key)).map(rowsOf));
     expect(rows.flat(2).map(({ twice }) => twice)).toEqual([4, 2]);
-    expect((await api.get('/runs')).body.runs).toHaveLength(2);
+    expect((await api.get('/runs')).body.runs).toHaveLength(before + 2);
   });
 
   it('leaves a failed run for a file with no job, and for one that is no seed', async () => {

@@ -61,7 +61,7 @@ export interface EndedPreview extends EndedRun {
 }
 
 /**
- * Where runs happen: in this process, or on a deployed stage. Jobs arrive checked, with their configs inline and
+ * Where runs happen: in this process, or on a deployment. Jobs arrive checked, with their configs inline and
  * their local paths absolute. A bad job, or an option that can't be honoured there, is an `InvalidJobError`; a run
  * that began returns whatever its status.
  */

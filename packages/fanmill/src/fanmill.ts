@@ -25,7 +25,7 @@ import type { RemoteOptions } from './remote/index.ts';
 import { type Preview, type Run, runOf } from './run.ts';
 import { Workflow, type WorkflowSettings } from './workflow.ts';
 
-/** Runs jobs in this process or, from `Fanmill.remote`, on a deployed stage. */
+/** Runs jobs in this process or, from `Fanmill.remote`, on a deployment. */
 export class Fanmill {
   readonly #options: FanmillOptions;
   #remote: { url: string; options: RemoteOptions } | null = null;
@@ -35,7 +35,7 @@ export class Fanmill {
     this.#options = options;
   }
 
-  /** The same interface on a deployed stage or `fanmill serve`, which brings its own providers and plugins. */
+  /** The same interface on a deployment or `fanmill serve`, which brings its own providers and plugins. */
   static remote(url: string, options: RemoteOptions = {}): Fanmill {
     const fanmill = new Fanmill();
     fanmill.#remote = { url, options };
@@ -81,7 +81,7 @@ export class Fanmill {
 
   #withPlugins(plugins: Plugins): Fanmill {
     if (this.#remote) {
-      const message = "can't be code on a remote run; register it among the stage's plugins and give its name";
+      const message = "can't be code on a remote run; register it among the deployment's plugins and give its name";
       if (plugins.callbacks) throw new InvalidJobError({ path: 'on_success', message });
       return this;
     }
@@ -110,7 +110,7 @@ function settle(ended: EndedRun, env?: Environment): Run {
   const run = runOf(ended, env);
   const { status, counts, error } = run.result;
   if (status !== 'failed' && (status !== 'stopped' || counts.produced > 0)) return run;
-  // A remote stage reads the seed after it has accepted the run.
+  // A deployment reads the seed after it has accepted the run.
   if (error?.code === 'invalid_job') throw new InvalidJobError({ path: '', message: error.message });
   const Failure = ERRORS[error?.code ?? ''] ?? (status === 'stopped' ? RunStoppedError : RunError);
   throw new Failure(run.result, run.location, () => run.unresolved());

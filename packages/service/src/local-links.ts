@@ -1,6 +1,6 @@
-import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream/promises';
+import { createHmac, randomBytes } from 'node:crypto';
+import { Readable } from 'node:stream';
+import { timingSafeEqual } from 'hono/utils/buffer';
 import type { Clock } from '#base';
 import type { Store } from '#store';
 import { Refusal } from './errors.ts';
@@ -28,23 +28,19 @@ export class LocalLinks implements Links {
     return this.#link('PUT', key, seconds);
   }
 
-  async follow(query: URLSearchParams, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const [key, expires] = [query.get('key') ?? '', query.get('expires') ?? ''];
-    const signed = isSameSecret(query.get('signature') ?? '', this.#sign(request.method ?? '', key, expires));
-    if (!signed || Number(expires) < this.#clock.now()) {
-      throw new Refusal(
-        'link_refused',
-        'This link was altered, is for another method, or has expired. Ask for another.',
-      );
+  async follow({ method, url, body }: Request): Promise<Response> {
+    const { key = '', expires = '', signature = '' } = Object.fromEntries(new URL(url).searchParams);
+    if (!(await timingSafeEqual(signature, this.#sign(method, key, expires))) || Number(expires) < this.#clock.now()) {
+      const message = 'This link was altered, is for another method, or has expired. Ask for another.';
+      throw new Refusal('link_refused', message);
     }
-    if (request.method === 'PUT') {
-      await this.#store.putStream(key, bounded(request));
-      response.end();
-      return;
+    if (method === 'PUT') {
+      await this.#store.putStream(key, bounded(body));
+      return new Response();
     }
     if (!(await this.#store.stat(key))) throw new Refusal('not_found', 'This file is no longer there.');
-    response.writeHead(200, { 'content-type': 'application/octet-stream', 'x-content-type-options': 'nosniff' });
-    await pipeline(this.#store.stream(key), response);
+    const headers = { 'content-type': 'application/octet-stream', 'x-content-type-options': 'nosniff' };
+    return new Response(Readable.from(this.#store.stream(key)), { headers });
   }
 
   #link(method: string, key: string, seconds: number): string {
@@ -58,14 +54,9 @@ export class LocalLinks implements Links {
   }
 }
 
-export function isSameSecret(given: string, expected: string): boolean {
-  const [a, b] = [Buffer.from(given), Buffer.from(expected)];
-  return a.length === b.length && timingSafeEqual(a, b);
-}
-
-async function* bounded(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* bounded(chunks: AsyncIterable<Uint8Array> | null): AsyncGenerator<Uint8Array> {
   let bytes = 0;
-  for await (const chunk of chunks) {
+  for await (const chunk of chunks ?? []) {
     bytes += chunk.length;
     if (bytes > MOST_UPLOAD_BYTES) throw new Refusal('too_large', 'An upload may be at most 5 GiB. Split the seed.');
     yield chunk;

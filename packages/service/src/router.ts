@@ -1,25 +1,12 @@
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { methodNotAllowed } from 'hono/method-not-allowed';
 import type * as z from 'zod';
 import { stringifyJson, type Value } from '#base';
-import { ResumeMismatchError, RunExistsError } from '#run';
-import { FanmillError, Halt, InvalidJobError, parseDocument, parseWith, type Problem, StoreError } from '#schema';
-import { Refusal, statusOf } from './errors.ts';
+import { checkDocumentSize, LIMITS, parseDocument } from '#schema';
+import { describeError, parseRequest, Refusal } from './errors.ts';
 import type { Host } from './host.ts';
 import type { Runs } from './runs.ts';
-
-export interface HttpRequest {
-  method: string;
-  path: string;
-  query: URLSearchParams;
-  /** With lower-case names. */
-  headers: Readonly<Record<string, string | string[] | undefined>>;
-  body: Uint8Array;
-}
-
-export interface HttpReply {
-  status: number;
-  headers: Record<string, string>;
-  body: string;
-}
 
 export interface Call<Query> {
   runs: Runs;
@@ -47,77 +34,50 @@ export interface Route<Query = unknown, Reply = unknown> {
 /** Lambda returns at most 6 MiB, and that is after the body has been quoted as a JSON string. */
 const MOST_REPLY_BYTES = 6 * 2 ** 20 - 4096;
 
-/** Answers any request, and never throws. */
-export async function respond(routes: readonly Route[], runs: Runs, request: HttpRequest): Promise<HttpReply> {
-  try {
-    const matches = routes.flatMap((route) => matchPath(route, request.path));
-    const match = matches.find(({ route }) => route.method === request.method);
-    if (match) return await answer(match.route, match.id, runs, request);
-    if (matches.length === 0) throw new Refusal('not_found', 'There is no such route. GET /openapi.json lists them.');
-    const allow = matches.map(({ route }) => route.method).join(', ');
-    const reply = errorReply(new Refusal('method_not_allowed', `This route takes ${allow}.`), runs.host);
-    return { ...reply, headers: { ...reply.headers, allow } };
-  } catch (error) {
-    return errorReply(error, runs.host);
+/** The routes as an app, which gives every refusal and fault the one error shape. */
+export function createApp(routes: readonly Route[], runs: Runs): Hono {
+  const app = new Hono({ strict: false });
+  const refuse = (error: unknown, headers = {}): Response => errorReply(error, runs.host, headers);
+  const onMethodNotAllowed = (_context: Context, methods: string[]): Response => {
+    const allow = methods.join(', ');
+    return refuse(new Refusal('method_not_allowed', `This route takes ${allow}.`), { allow });
+  };
+  app.use(methodNotAllowed({ app, onMethodNotAllowed }));
+  app.use(bodyLimit({ maxSize: LIMITS.jobBytes, onError: () => checkDocumentSize(Infinity, 'body') as never }));
+  for (const route of routes) {
+    app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(route, runs, context));
   }
+  return app
+    .notFound(() => refuse(new Refusal('not_found', 'There is no such route. GET /openapi.json lists them.')))
+    .onError((error) => refuse(error));
 }
 
-function matchPath(route: Route, path: string): { route: Route; id: string }[] {
-  const [wanted, given] = [route.path.split('/'), path.replace(/(?<=.)\/$/, '').split('/')];
-  const fits =
-    wanted.length === given.length && wanted.every((part, index) => part === '{id}' || part === given[index]);
-  return fits ? [{ route, id: given[wanted.indexOf('{id}')] ?? '' }] : [];
-}
-
-async function answer(route: Route, id: string, runs: Runs, request: HttpRequest): Promise<HttpReply> {
-  const query = parseRequest(route.query, Object.fromEntries(request.query), 'query');
-  const hasBody = route.body && (route.body.required || request.body.length > 0);
-  const body = hasBody ? await readBody(request) : undefined;
-  const idempotencyKey = request.headers['idempotency-key']?.toString() || undefined;
-  const reply = jsonReply(route.status ?? 200, await route.handle({ runs, id, query, body, idempotencyKey }));
-  if (Buffer.byteLength(JSON.stringify(reply.body)) <= MOST_REPLY_BYTES) return reply;
-  throw new Refusal('too_large', "The reply is over the limit of 6 MiB. Download the run's files instead.");
-}
-
-async function readBody({ headers, body }: HttpRequest): Promise<Value> {
+async function answer(route: Route, runs: Runs, { req }: Context): Promise<Response> {
+  const query = parseRequest(route.query, req.query(), 'query');
+  const bytes = Buffer.from(await req.arrayBuffer());
   // curl labels whatever it posts as a form, so only an explicit YAML type counts.
-  const isYaml = /\bya?ml\b/i.test(String(headers['content-type']));
-  return parseDocument(body, isYaml ? 'body.yaml' : 'body.json');
+  const name = /\bya?ml\b/i.test(req.header('content-type') ?? '') ? 'body.yaml' : 'body.json';
+  const body = route.body && (route.body.required || bytes.length > 0) ? await parseDocument(bytes, name) : undefined;
+  const idempotencyKey = req.header('idempotency-key') || undefined;
+  return jsonReply(
+    route.status ?? 200,
+    await route.handle({ runs, id: req.param('id') ?? '', query, body, idempotencyKey }),
+  );
 }
 
-/** A fault of the request around the job, with its field paths. */
-class InvalidRequest extends InvalidJobError {}
-
-export function parseRequest<T>(schema: z.ZodType<T>, value: unknown, path = ''): T {
-  try {
-    return parseWith(schema, value, path);
-  } catch (error) {
-    throw error instanceof InvalidJobError ? new InvalidRequest(error.problems) : error;
-  }
-}
-
-export function jsonReply(status: number, value: unknown): HttpReply {
-  const headers = { 'content-type': 'application/json', 'cache-control': 'no-store' };
-  return { status, headers, body: `${stringifyJson(value, { strict: true })}\n` };
-}
-
-export function errorReply(thrown: unknown, host: Pick<Host, 'report'>): HttpReply {
-  const error = describeError(thrown);
-  const status = thrown instanceof Halt ? 422 : statusOf(error.code);
+export function errorReply(thrown: unknown, host: Pick<Host, 'report'>, headers = {}): Response {
+  const { status, ...error } = describeError(thrown);
   if (status >= 500 && !(thrown instanceof Refusal)) host.report(thrown);
-  return jsonReply(status, { error });
+  return jsonReply(status, { error }, headers);
 }
 
-function describeError(error: unknown): { code: string; message: string; problems: Problem[] } {
-  if (error instanceof InvalidJobError) {
-    const { message, problems } = error;
-    if (error instanceof ResumeMismatchError) return { code: 'resume_mismatch', message, problems };
-    if (error instanceof RunExistsError) return { code: 'run_in_progress', message, problems: [] };
-    return { code: error instanceof InvalidRequest ? 'invalid_request' : 'invalid_job', message, problems };
+function jsonReply(status: number, value: unknown, headers = {}): Response {
+  const body = `${stringifyJson(value, { strict: true })}\n`;
+  if (Buffer.byteLength(JSON.stringify(body)) > MOST_REPLY_BYTES) {
+    throw new Refusal('too_large', "The reply is over the limit of 6 MiB. Download the run's files instead.");
   }
-  if (error instanceof StoreError) {
-    return { code: error.code, message: "The service's storage did not answer. Try again.", problems: [] };
-  }
-  if (error instanceof FanmillError) return { code: error.code, message: error.message, problems: [] };
-  return { code: 'internal', message: 'The service failed. Its log has the cause.', problems: [] };
+  return new Response(body, {
+    status,
+    headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...headers },
+  });
 }

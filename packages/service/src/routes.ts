@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { isRow, toPlain } from '#base';
 import { configSchema, plainJobSchema, workflowJobSchema } from '#schema';
+import { parseRequest } from './errors.ts';
 import { failuresPage, filesPage, LINK_SECONDS, partsPage, runsPage, unresolvedPage } from './listings.ts';
 import * as messages from './messages.ts';
 import { openApi } from './openapi.ts';
-import { parseRequest, type Route } from './router.ts';
+import type { Route } from './router.ts';
 import { preview, validate } from './trials.ts';
 import { parseRequestedJob } from './trust.ts';
 

@@ -1,15 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
+import { Hono } from 'hono';
+import { timingSafeEqual } from 'hono/utils/buffer';
 import { messageOf, sleep } from '#base';
 import type { Runtime } from '#run';
-import { checkDocumentSize, InvalidJobError, LIMITS } from '#schema';
+import { InvalidJobError, LIMITS } from '#schema';
 import { Refusal } from './errors.ts';
 import type { Ceilings, Host } from './host.ts';
 import { LocalDriver } from './local-driver.ts';
-import { isSameSecret, LocalLinks } from './local-links.ts';
-import { errorReply, type HttpReply } from './router.ts';
+import { LocalLinks } from './local-links.ts';
+import { errorReply } from './router.ts';
 import { Service } from './service.ts';
 
 const LOOPBACK = '127.0.0.1';
@@ -50,23 +53,19 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const seedPrefixes = options.seedPrefixes ?? [];
   const service: Service = new Service({ ...place, driver, links, ceilings, seedPrefixes, timeLimitMs: 240_000 });
 
-  const exchange = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
-    const [, path = '', search] = /^([^?]*)(.*)$/s.exec(request.url ?? '') ?? [];
-    const query = new URLSearchParams(search);
-    if (path === LocalLinks.PATH) return links.follow(query, request, response);
-    const { method = '', headers } = request;
-    if (!isSameSecret(/^Bearer +(.*)$/i.exec(headers.authorization ?? '')?.[1] ?? '', token)) {
-      response.setHeader('www-authenticate', 'Bearer');
-      throw new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
-    }
-    send(response, await service.handle({ method, path, query, headers, body: await readBody(request) }));
-  };
-  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
-    exchange(request, response).catch((error: unknown) => {
-      if (response.headersSent || response.destroyed) response.destroy();
-      else send(response, errorReply(error, place));
-    });
-  });
+  const app = new Hono()
+    .all(LocalLinks.PATH, ({ req }) => links.follow(req.raw))
+    .all('*', async ({ req }) => {
+      // Hono's bearer middleware takes only some characters in a token, and FANMILL_TOKEN may hold any.
+      const given = /^Bearer +(.*)$/i.exec(req.header('authorization') ?? '')?.[1] ?? '';
+      if (await timingSafeEqual(given, token)) return service.app.fetch(asStandard(req.raw));
+      const refusal = new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
+      return errorReply(refusal, place, { 'www-authenticate': 'Bearer' });
+    })
+    .onError((error) => errorReply(error, place));
+  // Plugins share this process, so its `Request` and `Response` stay Node's own.
+  const listener = getRequestListener(app.fetch, { hostname: LOOPBACK, overrideGlobalObjects: false });
+  server.on('request', (request, response) => void listener(request, response));
 
   const closing = new AbortController();
   const sweeping = keepSweeping(service, place, closing.signal);
@@ -76,6 +75,11 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     await Promise.all([sweeping, driver.close()]);
   };
   return { url, token, close };
+}
+
+/** The server's requests only resemble Node's, and Hono's limit on a body of unknown length copies a real one. */
+function asStandard({ url, method, headers, body }: Request): Request {
+  return new Request(url, { method, headers, body, duplex: 'half' });
 }
 
 async function listen(server: Server, port: number): Promise<string> {
@@ -105,20 +109,4 @@ async function keepSweeping(
     await service.sweep().catch(place.report);
     await sleep(place.runtime.clock, SWEEP_EVERY_MS, stop);
   }
-}
-
-/** What comes past the limit is read and dropped, so that the sender gets the refusal and not a broken pipe. */
-async function readBody(request: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
-    if (bytes <= LIMITS.jobBytes) chunks.push(chunk);
-  }
-  checkDocumentSize(bytes, 'body');
-  return Buffer.concat(chunks);
-}
-
-function send(response: ServerResponse, { status, headers, body }: HttpReply): void {
-  response.writeHead(status, headers).end(body);
 }

@@ -1,21 +1,20 @@
+import type { Hono } from 'hono';
 import type { RunErrorInfo } from '#schema';
 import type { Execution, Host } from './host.ts';
 import { receiveUpload, type Upload } from './inbox.ts';
-import { type HttpReply, type HttpRequest, respond } from './router.ts';
+import { createApp } from './router.ts';
 import { ROUTES } from './routes.ts';
 import { Runs } from './runs.ts';
 
-/** Everything that a stage does outside a run's steps. Its state is all in the host's store. */
+/** Everything that a deployment does outside a run's steps. Its state is all in the host's store. */
 export class Service {
+  /** The HTTP API, for requests whose sender has been authenticated. */
+  readonly app: Hono;
   readonly #runs: Runs;
 
   constructor(host: Host) {
     this.#runs = new Runs(host);
-  }
-
-  /** Answers a request whose sender has been authenticated. It never throws. */
-  handle(request: HttpRequest): Promise<HttpReply> {
-    return respond(ROUTES, this.#runs, request);
+    this.app = createApp(ROUTES, this.#runs);
   }
 
   /** Gives the id of the run that the file started, or null for a file that is no seed in the inbox. */

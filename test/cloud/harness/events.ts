@@ -1,11 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
 import { DescribeExecutionCommand, type SFNClient } from '@aws-sdk/client-sfn';
+import { FUNCTIONS, type FunctionName } from '../../../infra/build.ts';
 import { s3Address } from './aws-call.ts';
 import type { Reply, Request } from './http.ts';
 import type { Lambdas } from './lambdas.ts';
 import type { Stack } from './stack.ts';
 
-/** Delivers what S3 and EventBridge would to the upload function, as the stack declares it, with two retries. */
+/** Delivers what S3 and EventBridge would, to the function that the stack declares for it, with two retries. */
 export class Events {
   /** While false, events are lost. */
   delivering = true;
@@ -27,7 +28,7 @@ export class Events {
 
   async deliver(event: object): Promise<void> {
     for (let tries = 0; tries < 3; tries++) {
-      if (!(await this.#lambdas.invoke('upload', event)).error) return;
+      if (!(await this.#lambdas.invoke(this.#targetOf(event), event)).error) return;
     }
     this.deadLetters.push(event);
   }
@@ -59,6 +60,15 @@ export class Events {
     };
     const record = { eventSource: 'aws:s3', eventName: 'ObjectCreated:Put', s3: { bucket: { name: bucket }, object } };
     this.#track(this.#emit({ Records: [record] }));
+  }
+
+  #targetOf(event: { source?: string }): FunctionName {
+    const { one, lambda } = this.#stack;
+    const rule = one('EventRule', ({ inputs }) => 'scheduleExpression' in inputs === (event.source === 'aws.events'));
+    const arn = event.source
+      ? one('EventTarget', ({ name }) => name === `${rule.name}Target`).inputs.arn
+      : one('BucketNotification').inputs.lambdaFunctions[0].lambdaFunctionArn;
+    return FUNCTIONS.find((name) => lambda(name).arn === arn)!;
   }
 
   async #watch(executionArn: string): Promise<void> {

@@ -28,8 +28,8 @@ export type Cloud = Awaited<ReturnType<typeof startCloud>>;
 const MACHINE_KEY = 'ak';
 
 /**
- * Deploys the declared stack onto moto: its bucket, its state machine, and its five bundles with their roles enforced.
- * `env` is added to the functions' environment; ./settings.ts says what the stage reads from it.
+ * Deploys the declared stack onto moto: its bucket, its state machine, and its bundles with their roles enforced.
+ * `env` is added to the functions' environment; ./settings.ts says what the deployment reads from it.
  * Start one for each test file, since a process keeps its first S3 endpoint.
  */
 export async function startCloud({ env = {} }: { env?: Record<string, string> } = {}) {

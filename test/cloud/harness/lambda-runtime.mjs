@@ -1,18 +1,20 @@
-// One execution environment: loads a bundle, and answers one invocation at a time over the IPC channel.
+// One execution environment: loads a bundle, and answers one invocation at a time.
 import { randomUUID } from 'node:crypto';
 import { pathToFileURL } from 'node:url';
 
 const loaded = import(pathToFileURL(process.argv[2]).href);
 
-async function invoke({ event, timeoutMs }) {
+// The answer follows the log down the same pipe, so whoever has the answer has every line.
+const answer = (outcome) => process.stdout.write(`\0${JSON.stringify(outcome)}\n`);
+
+async function invoke({ event, remainingMs }) {
   try {
     const { handler } = await loaded;
-    const deadline = Date.now() + timeoutMs;
-    process.send({ started: true });
+    const deadline = Date.now() + remainingMs;
     const context = { awsRequestId: randomUUID(), getRemainingTimeInMillis: () => deadline - Date.now() };
-    process.send({ payload: (await handler(event, context)) ?? null });
+    answer({ payload: (await handler(event, context)) ?? null });
   } catch (error) {
-    process.send({ error: { errorType: error.name, errorMessage: error.message, trace: error.stack?.split('\n') } });
+    answer({ error: { errorType: error.name, errorMessage: error.message, trace: error.stack?.split('\n') } });
   }
 }
 

@@ -20,8 +20,8 @@ export class Lambdas {
   /** Every line that a function has written. */
   readonly logs: string[] = [];
   readonly invocations: ({ name: FunctionName; event: Json } & Outcome)[] = [];
-  /** In place of the declared timeouts. */
-  timeoutsMs: Partial<Record<FunctionName, number>> = {};
+  /** The time that a function is told it has. It is ended only at its declared timeout, however busy the machine. */
+  remainingMs: Partial<Record<FunctionName, number>> = {};
   readonly #stack: Stack;
   readonly #endpoint: string;
   readonly #env: Record<string, string>;
@@ -39,23 +39,19 @@ export class Lambdas {
     if (this.#stopped) return { error: { errorType: 'Stopped', errorMessage: 'The test has ended.' } };
     const worker = [...this.#idle].find(([, idle]) => idle === name)?.[0] ?? this.#start(name);
     this.#idle.delete(worker);
-    const timeoutMs = this.timeoutsMs[name] ?? this.#stack.lambda(name).inputs.timeout * 1000;
+    const timeoutMs = this.#stack.lambda(name).inputs.timeout * 1000;
     let timer: NodeJS.Timeout | undefined;
     const outcome = await new Promise<Outcome>((resolve) => {
       const end = (errorType: string) => resolve({ error: { errorType, errorMessage: `${name} was ended` } });
-      const timeOut = () => {
+      timer = setTimeout(() => {
         worker.kill('SIGKILL');
         end('Sandbox.Timedout');
-      };
-      worker.on('message', (message: Outcome & { started?: true }) => {
-        if (message.started) timer = setTimeout(timeOut, timeoutMs);
-        else resolve(message);
-      });
-      worker.on('exit', () => end('Runtime.ExitError'));
-      worker.send({ event, timeoutMs });
+      }, timeoutMs);
+      worker.on('answer', resolve).on('exit', () => end('Runtime.ExitError'));
+      worker.send({ event, remainingMs: this.remainingMs[name] ?? timeoutMs });
     });
     clearTimeout(timer);
-    worker.removeAllListeners('message').removeAllListeners('exit');
+    worker.removeAllListeners('answer').removeAllListeners('exit');
     if (worker.connected && !worker.killed) this.#idle.set(worker, name);
     this.invocations.push({ name, event, ...outcome });
     return outcome;
@@ -78,7 +74,9 @@ export class Lambdas {
       silent: true,
     });
     for (const input of [worker.stdout!, worker.stderr!]) {
-      createInterface({ input }).on('line', (line) => this.logs.push(line));
+      createInterface({ input }).on('line', (line) =>
+        line.startsWith('\0') ? worker.emit('answer', JSON.parse(line.slice(1))) : this.logs.push(line),
+      );
     }
     worker.on('disconnect', () => this.#idle.delete(worker)).on('error', () => {});
     this.#all.add(worker);

@@ -81,7 +81,7 @@ await build({
       import * as sst from './src/components/index.ts';
       Object.assign(globalThis, { aws, sst });
       export { run } from './src/auto/run.ts';
-      export { default as config } from '../../sst.config.ts';`,
+      export { default as config } from ${JSON.stringify(join(root, 'sst.config.ts'))};`,
     resolveDir: platform,
   },
   outfile,

@@ -1,6 +1,6 @@
 import { defineSettings } from '../../../functions/settings.ts';
 
-// The test stage. `startCloud({ env })` gives the functions these variables.
+// The test deployment. `startCloud({ env })` gives the functions these variables.
 const { MODEL_URL = 'http://127.0.0.1:9/v1', MAX_RUNS = '3' } = process.env;
 
 export default defineSettings({

@@ -1,6 +1,17 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -17,7 +28,7 @@ export interface Resource {
 }
 
 interface Declared {
-  /** The app's settings, by stage. */
+  /** The app's settings, by deployment. */
   apps: Record<string, object>;
   outputs: Record<string, string>;
   resources: Resource[];
@@ -25,14 +36,14 @@ interface Declared {
   bundles: Record<string, string>;
 }
 
-export const MODEL_KEY = 'key-of-the-test-stage';
+export const MODEL_KEY = 'key-of-the-test-deployment';
 
 // Outside the repository, so that a bundle can't fall back on its node_modules.
 const CACHE = join(tmpdir(), `fanmill-stacks-${userInfo().username}`);
 const SOURCES = ['packages', 'functions', 'infra', 'test/cloud/harness'];
 const STALE_MS = 10 * 60_000;
 
-/** What `sst.config.ts` declares for the stage `test`, with the settings in `./settings.ts`. */
+/** What `sst.config.ts` declares for the deployment `test`, with the settings in `./settings.ts`. */
 export async function declaredStack() {
   const declared: Declared = JSON.parse(readFileSync(await declareOnce(), 'utf8'));
   const all = (type: string) => declared.resources.filter((resource) => resource.type === type);
@@ -57,8 +68,7 @@ async function declareOnce(): Promise<string> {
   mkdirSync(CACHE, { recursive: true });
   const work = join(CACHE, fingerprint());
   const [result, builder] = [join(work, 'stack.json'), join(work, 'builder')];
-  if (mkdirSync(work, { recursive: true })) {
-    writeFileSync(builder, String(process.pid));
+  if (claim(work)) {
     removeStale();
     const env = {
       ...offlineEnv(),
@@ -82,6 +92,19 @@ async function declareOnce(): Promise<string> {
   }
   rmSync(work, { recursive: true, force: true });
   return declareOnce();
+}
+
+/** The folder appears with its builder's name in it, so nobody can take it for one that was abandoned. */
+function claim(work: string): boolean {
+  const draft = mkdtempSync(`${work}-`);
+  writeFileSync(join(draft, 'builder'), String(process.pid));
+  try {
+    renameSync(draft, work);
+    return true;
+  } catch {
+    rmSync(draft, { recursive: true });
+    return false;
+  }
 }
 
 function isAlive(pidFile: string): boolean {

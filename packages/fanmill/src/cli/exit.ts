@@ -5,7 +5,7 @@ export const EXIT = { ok: 0, failed: 1, invalid: 2, stopped: 3 } as const;
 
 export function exitCodeOfResult({ status, error }: Result, strict = false): number {
   if (status === 'stopped') return EXIT.stopped;
-  // A remote stage reads the seed after it has accepted the run.
+  // A deployment reads the seed after it has accepted the run.
   if (status === 'failed') return error?.code === 'invalid_job' ? EXIT.invalid : EXIT.failed;
   return status === 'partial' && strict ? EXIT.failed : EXIT.ok;
 }

@@ -73,8 +73,8 @@ export function withOperatorFlags(command: Command): Command {
 }
 
 export function withRemoteFlag(command: Command): Command {
-  const option = new Option('--remote <url>', 'use a deployed stage, or `fanmill serve`');
-  // A remote stage has providers and plugins of its own.
+  const option = new Option('--remote <url>', 'use a deployment, or `fanmill serve`');
+  // A deployment has providers and plugins of its own.
   return command.addOption(option.conflicts(['providers', 'plugin']));
 }
 
@@ -143,7 +143,7 @@ export async function jobOptions(flags: JobFlags): Promise<JobOptions> {
   };
 }
 
-/** The backend that the flags choose. A run's URL names its stage too. */
+/** The backend that the flags choose. A run's URL names its deployment too. */
 export async function backendFor({ providers, plugin, remote }: PlaceFlags, run = ''): Promise<Backend> {
   const url = remote ?? (isWebUrl(run) ? run.replace(/\/runs\/[^/]*\/?$/, '') : undefined);
   if (url === undefined) return localBackend({ providers, plugins: plugin });

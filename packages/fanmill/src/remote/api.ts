@@ -17,7 +17,7 @@ interface Call {
   signal?: AbortSignal;
 }
 
-/** The HTTP API of one stage. Refusals come back as the errors that a local run would throw. */
+/** The HTTP API of one deployment. Refusals come back as the errors that a local run would throw. */
 export class Api {
   /** Without a trailing slash. */
   readonly base: string;
@@ -26,7 +26,7 @@ export class Api {
   constructor(url: string, options: RemoteOptions) {
     const parsed = URL.canParse(url) ? new URL(url) : null;
     if (!parsed || !['http:', 'https:'].includes(parsed.protocol)) {
-      throw new InvalidJobError({ path: 'remote', message: 'must be the http:// or https:// URL of a stage' });
+      throw new InvalidJobError({ path: 'remote', message: 'must be the http:// or https:// URL of a deployment' });
     }
     this.base = parsed.origin + parsed.pathname.replace(/\/runs\/[^/]+\/?$|\/+$/, '');
     this.#authorize = authorizer(parsed, options);

@@ -38,7 +38,8 @@ export function authorizer(base: URL, options: RemoteOptions): Authorize {
       if (!region) throw new Error('No region is set.');
       return await (await (signer ??= loadSigner(region, options.credentials)))(request);
     } catch (cause) {
-      const advice = 'For a stage on AWS, set up AWS credentials and a region; for fanmill serve, set FANMILL_TOKEN.';
+      const advice =
+        'For a deployment on AWS, set up AWS credentials and a region; for fanmill serve, set FANMILL_TOKEN.';
       throw new FanmillError('unauthorized', `There is nothing to sign in to ${base.origin} with. ${advice}`, {
         cause,
       });

@@ -22,7 +22,7 @@ function plain<T>(value: T): T {
   return toPlain(value as Value) as T;
 }
 
-/** A run on a stage. Rows come straight from its Parquet files, not through the API. */
+/** A run on a deployment. Rows come straight from its Parquet files, not through the API. */
 export class RemoteRun implements RunHandle {
   readonly location: string;
   readonly path: string;

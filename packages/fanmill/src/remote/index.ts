@@ -15,7 +15,7 @@ import { watch } from './watch.ts';
 
 export type { RemoteOptions };
 
-/** Runs jobs on a deployed stage, or under `fanmill serve`. */
+/** Runs jobs on a deployment, or under `fanmill serve`. */
 export function remoteBackend(url: string, options: RemoteOptions = {}): Backend {
   const api = new Api(url, options);
   const send = async <T>(path: string, schema: z.ZodType<T>, job: Job, call: CallOptions, query = {}): Promise<T> => {
@@ -95,7 +95,7 @@ async function holdsRun(target: Store): Promise<boolean> {
   return false;
 }
 
-/** A stage resumes a run as it began, and a caller who asks for a simulation must not be billed. */
+/** A deployment resumes a run as it began, and a caller who asks for a simulation must not be billed. */
 async function checkCanResume(run: RemoteRun, { simulate = false }: CallOptions): Promise<void> {
   const { simulated } = await run.state();
   if (simulated === simulate) return;
@@ -124,7 +124,7 @@ function follow(api: Api, run_id: string, request: ResumeRequest): Promise<Ended
   return watch(run, request);
 }
 
-/** A run by its id or URL. A URL of another stage is refused, since this stage's credentials would go to it. */
+/** A run by its id or URL. A URL of another deployment is refused, since this deployment's credentials would go to it. */
 function runAt(api: Api, run: string): RemoteRun {
   const id = run.startsWith(`${api.base}/runs/`) ? run.slice(`${api.base}/runs/`.length).replace(/\/$/, '') : run;
   if (/^[\w-]+$/.test(id)) return new RemoteRun(api, id);

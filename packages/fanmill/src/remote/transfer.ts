@@ -19,7 +19,7 @@ export interface Uploading {
   signal?: AbortSignal;
 }
 
-/** The job as a stage can run it: a seed that lies on this machine is uploaded, and the job points at the copy. */
+/** The job as a deployment can run it: a seed that lies on this machine is uploaded, and the job points at the copy. */
 export async function withSeedUploaded(job: Job, uploading: Uploading): Promise<Job> {
   const given = stagesOf(job)[0]?.config.seed_config;
   const seed = given ? { ...given, source: await uploadSeed(given.source, job, uploading) } : null;
@@ -38,7 +38,7 @@ async function uploadSeed(source: SeedSource, job: Job, uploading: Uploading): P
   const { folder, files, pattern } = await seedFiles(source, { path, openStore });
   const tooLarge = files.find(({ size }) => size > MOST_UPLOAD_BYTES);
   if (tooLarge) {
-    const message = `${tooLarge.key} is over the 5 GiB that can be uploaded. Split it, or put it under one of the stage's seed prefixes.`;
+    const message = `${tooLarge.key} is over the 5 GiB that can be uploaded. Split it, or put it under one of the deployment's seed prefixes.`;
     throw new InvalidJobError({ path: `${path}.path`, message });
   }
   const images = source.seed_type === 'local' ? await imagesBeside(source, job, path, folder) : [];
@@ -49,7 +49,7 @@ async function uploadSeed(source: SeedSource, job: Job, uploading: Uploading): P
   return { ...source, path: remoteFolder + pattern };
 }
 
-/** The images that the seed's cells name from its own folder. The stage reports those that are not there. */
+/** The images that the seed's cells name from its own folder. The deployment reports those that are not there. */
 async function imagesBeside(
   source: SeedSource,
   job: Job,

@@ -3,7 +3,7 @@ import { messageOf, sleep, systemClock } from '#base';
 import { FanmillError } from '#schema';
 
 const TRIES = 7;
-/** A stage's throttle is shared by all its callers, and an upload of many files alone can keep it spent. */
+/** A deployment's throttle is shared by all its callers, and an upload of many files alone can keep it spent. */
 const THROTTLED_TRIES = 24;
 const FIRST_PAUSE_MS = 125;
 const LONGEST_PAUSE_MS = 4_000;

@@ -1,26 +1,12 @@
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { sleep } from '#base';
 import { Interrupted } from '#schema';
 import { type FakeRequest, fakeProvider, THROTTLED } from '../../../../test/support/fake-provider.ts';
 import { modelConfig, provider } from '../../../../test/support/gateway.ts';
-import { Heap } from './heap.ts';
 
 const peak = (requests: FakeRequest[]) => Math.max(...requests.map(({ busy }) => busy + 1));
 const busiestMinute = (requests: FakeRequest[]) =>
   Math.max(...requests.map((first) => requests.filter(({ at }) => at >= first.at && at <= first.at + 60_000).length));
-
-test('the heap gives back any items in order', () => {
-  fc.assert(
-    fc.property(fc.array(fc.integer()), (items) => {
-      const heap = new Heap<number>((a, b) => a < b);
-      for (const item of items) heap.push(item);
-      expect(items.map(() => heap.pop())).toEqual(items.toSorted((a, b) => a - b));
-      expect(heap.pop()).toBeUndefined();
-    }),
-    { seed: 1 },
-  );
-});
 
 describe('slots', () => {
   test('aliases of one model share the smallest cap, and another model has its own', async () => {

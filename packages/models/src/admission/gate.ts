@@ -1,8 +1,8 @@
+import TinyQueue from 'tinyqueue';
 import { onAbort } from '#base';
 import { type AdmissionConfig, Interrupted } from '#schema';
 import { type Concurrency, concurrencyFor } from './concurrency.ts';
 import type { Dispatcher, Line } from './dispatcher.ts';
-import { Heap } from './heap.ts';
 import type { Charge, Estimate, Meter } from './meter.ts';
 
 /** Probes go before everything, and pass a gate that is held. */
@@ -39,8 +39,8 @@ export class Gate implements Line {
   readonly metersTokens: boolean;
   running = 0;
   readonly #options: GateOptions;
-  readonly #queue = new Heap<Waiter>((a, b) =>
-    a.priority === b.priority ? a.arrival < b.arrival : a.priority < b.priority,
+  readonly #queue = new TinyQueue<Waiter>([], (a, b) =>
+    a.priority === b.priority ? a.arrival - b.arrival : a.priority - b.priority,
   );
   #arrivals = 0;
   #share: number;

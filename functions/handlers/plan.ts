@@ -1,5 +1,6 @@
-import { executionSchema, runKey, stepHandler } from './step.ts';
+import { executionSchema, runKey, stepHandler } from '../support/step.ts';
 
+/** Checks the job and opens the next round, or writes the result. */
 export const handler = stepHandler('plan', executionSchema, async (steps, event) => {
   const outcome = await steps.plan();
   return outcome.next === 'map' ? { ...outcome, items: `${runKey(event)}/${outcome.items}` } : outcome;

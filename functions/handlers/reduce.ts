@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { executionSchema, stepHandler } from './step.ts';
+import { executionSchema, stepHandler } from '../support/step.ts';
 
 const eventSchema = z.union([
   executionSchema.extend({ round: z.string() }),
@@ -7,6 +7,7 @@ const eventSchema = z.union([
   executionSchema.extend({ abandon: z.string().max(256) }),
 ]);
 
+/** Adds up a round's batches, or ends a run that the state machine gave up on. */
 export const handler = stepHandler('reduce', eventSchema, async (steps, event) => {
   if ('round' in event) return { ...(await steps.reduce(event.round)), round: event.round };
   const message = `A step failed on every try, last with ${event.abandon}. The functions' logs say more. Mend the cause, and resume the run.`;

@@ -1,9 +1,8 @@
 import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import type { Context } from 'aws-lambda';
 import { type Links, Service } from '#service';
+import { bucketStore, deployedRuntime, environment, settings } from './deployment.ts';
 import { machineDriver } from './executions.ts';
-import { bucketStore, environment, settings, stageRuntime } from './stage.ts';
 import { logError } from './telemetry.ts';
 
 /** API Gateway gives up at 30 seconds. */
@@ -11,11 +10,11 @@ const TIME_LIMIT_MS = 27_000;
 
 let service: Service | undefined;
 
-/** The stage's service. It holds clients and no run's state, so warm invocations share it. */
-export function stageService(context: Context): Service {
+/** The deployment's service. It holds clients and no run's state, so warm invocations share it. */
+export function deployedService(): Service {
   return (service ??= new Service({
     store: bucketStore(),
-    runtime: { ...stageRuntime(context), deadline: undefined },
+    runtime: deployedRuntime(),
     driver: machineDriver(environment('FANMILL_STATE_MACHINE_ARN')),
     links: presignedLinks(environment('FANMILL_BUCKET')),
     ceilings: settings.ceilings,
