@@ -3,7 +3,7 @@ import { type Condition, FolderStore, type StoredObject } from '#store';
 import { encodeChecked } from '../../packages/run/src/records/checked.ts';
 import { batchKey, DATA_SET, markerKey, parseBatchKey, publishedKey } from '../../packages/run/src/records/layout.ts';
 import type { Marker } from '../../packages/run/src/records/marker.ts';
-import type { Runs } from '../../packages/run/src/records/positions.ts';
+import type { Ranges } from '../../packages/run/src/records/ranges.ts';
 
 export interface MappedRound {
   round: string;
@@ -62,7 +62,7 @@ export class MappedStore extends FolderStore {
 
 function markerOf({ round, batchRows, marker }: MappedRound, batch: number): Marker {
   const offset = batch * batchRows;
-  const moved = (runs: Runs): Runs => runs.map(([first, length]) => [first + offset, length]);
+  const moved = (runs: Ranges): Ranges => runs.map(([first, length]) => [first + offset, length]);
   return {
     ...marker,
     settled: moved(marker.settled),

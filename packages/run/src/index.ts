@@ -1,4 +1,4 @@
-export { openRun } from './account/folder.ts';
+export { openRun } from './read/folder.ts';
 export type * from './contract.ts';
 export { amendJob, type Amendments } from './job/amend.ts';
 export { beginRun } from './job/begin.ts';

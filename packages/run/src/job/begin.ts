@@ -20,8 +20,8 @@ import {
   RESULT,
   WORK,
 } from '../records/layout.ts';
+import { uniqueName } from '../records/names.ts';
 import { loadState } from '../records/state.ts';
-import { uniqueName } from '../session/session.ts';
 import { checkResumable, isBinding } from './changes.ts';
 import { RunExistsError } from './errors.ts';
 

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { isRow, type Row, stringifyJson, type Value } from '#base';
 import { type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
-import type { Change, StageState, State } from '../records/state.ts';
-import { pathIn } from '../stage/compile.ts';
+import { type Change, hasCalledBack, type StageState, type State } from '../records/state.ts';
 import { ResumeMismatchError } from './errors.ts';
+import { pathIn } from './paths.ts';
 
 const START_AFRESH = 'Put it back to resume, or start a new run in another folder.';
 const RETRY_MAY_CHANGE = /\.inference_parameters\.(max_tokens|timeout)$/;
@@ -108,8 +108,7 @@ export function checkResumable(
     const aliases = state.outline[index]?.model_aliases ?? [];
     for (const { path: field, from, to } of differences('', shapeOf(was, aliases), shapeOf(is, aliases))) {
       // A callback that has never finished may be mended.
-      if (field === 'on_success_version' && !state.stages[index]?.rounds.some(({ kind }) => kind === 'callback'))
-        continue;
+      if (field === 'on_success_version' && !hasCalledBack(state.stages[index] as StageState)) continue;
       const path = pathIn(job, index, field);
       const changed = `has changed from ${brief(from)} to ${brief(to)}`;
       if (BOUND.test(field)) {

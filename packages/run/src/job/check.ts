@@ -1,9 +1,8 @@
 import { counted, type Field } from '#base';
-import { referencedNames } from '#columns';
-import { InvalidJobError, type Job, LIMITS, type Problem, type Stage, stagesOf, type Warning } from '#schema';
-import { stageKey } from '../account/view.ts';
-import type { StageOutline } from '../contract.ts';
-import { checkCandidateBound, type CompiledStage, pathIn } from '../stage/compile.ts';
+import { InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning } from '#schema';
+import type { CompiledStage } from './compile.ts';
+import { checkCandidateBound, futileRetries } from './gate.ts';
+import { pathIn, stageKey } from './paths.ts';
 
 /** Collects the problems that a check throws, so that they can be listed with others. */
 function problemsOf(error: unknown): Problem[] {
@@ -69,27 +68,8 @@ export function warningsOf(job: Job, compiled: CompiledStage[], seedNotes: strin
     ...compiled.flatMap(({ stage, config, pipeline, outline }) =>
       [...config.warnings, ...pipeline.warnings, ...futileRetries(stage, outline)].map((warning) => ({
         ...warning,
-        ...stageKey({ job }, { stage }),
+        ...stageKey(job, stage),
       })),
     ),
   ];
-}
-
-/** Warns of a predicate that rests only on the seed and on preserved samplers, and so is the same in every attempt. */
-function futileRetries({ retry_until: policy, config }: Stage, { columns }: StageOutline): Warning[] {
-  if (!policy || policy.max_attempts === 1) return [];
-  const read = new Set([policy.predicate_column]);
-  for (const name of read) {
-    const owner = columns.find(({ outputs }) => outputs.includes(name));
-    for (const input of owner ? [owner.name, ...owner.inputs] : []) read.add(input);
-  }
-  const makers = config.columns.filter(({ name }) => read.has(name));
-  const fixed = ['seed-dataset', 'expression', ...(policy.sampler_retry_mode === 'preserve' ? ['sampler'] : [])];
-  if (makers.some(({ column_type }) => !fixed.includes(column_type))) return [];
-  if (referencedNames({ ...config, columns: makers, processors: [] }).includes('retry')) return [];
-  const advice = makers.some(({ column_type }) => column_type === 'sampler')
-    ? 'Set sampler_retry_mode: resample to draw its samplers again.'
-    : 'Make it depend on a generated column, or use record_selection to move on to other rows.';
-  const message = `it is the same in every attempt, so a rejected row stays rejected. ${advice}`;
-  return [{ code: 'futile_retry', column: policy.predicate_column, message, count: 1 }];
 }

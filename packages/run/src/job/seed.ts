@@ -4,12 +4,12 @@ import { imagePaths, referencedNames } from '#columns';
 import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
 import { openSeed, type Table, type TableProfile } from '#tables';
-import { seedImageKey } from '../batch/media.ts';
 import type { Runtime } from '../contract.ts';
-import type { Checkpoints } from '../seed/checkpoints.ts';
-import { checkIds } from '../seed/ids.ts';
-import { encodeLine, type LinePage, type Snapshot, type SnapshotProgress, writeSnapshot } from '../seed/snapshot.ts';
-import { pathIn } from '../stage/compile.ts';
+import { seedImageKey } from '../records/media.ts';
+import type { Checkpoints } from '../rows/checkpoints.ts';
+import { checkIds } from '../rows/ids.ts';
+import { encodeLine, type LinePage, type Snapshot, type SnapshotProgress, writeSnapshot } from '../rows/snapshot.ts';
+import { pathIn } from './paths.ts';
 
 export interface Seed {
   table: Table;

@@ -1,11 +1,11 @@
 import type { Job } from '#schema';
 import { MemoryStore } from '#store';
 import type { Runtime, Validation } from '../contract.ts';
-import { Checkpoints } from '../seed/checkpoints.ts';
-import { type CompiledStage, compileStage, gatewayFor } from '../stage/compile.ts';
-import { checkTarget, targetOf } from '../stage/input.ts';
+import { Checkpoints } from '../rows/checkpoints.ts';
 import { compileStages, warningsOf } from './check.ts';
+import { type CompiledStage, compileStage, gatewayFor } from './compile.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from './seed.ts';
+import { checkTarget, targetOf } from './target.ts';
 
 export interface ValidateOptions {
   simulate?: boolean | undefined;

@@ -1,45 +1,49 @@
 import { forEachParallel, messageOf, range } from '#base';
 import { type Result, sumUsage } from '#schema';
-import { buildResult } from '../account/result.ts';
-import { type View, viewRun } from '../account/view.ts';
-import type { Steps } from '../contract.ts';
+import type { RunContext } from '../context/context.ts';
+import { buildResult } from '../ledger/result.ts';
+import { type RunView, viewRun } from '../ledger/run-view.ts';
+import { causeOf } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
-import { withOpenTally } from '../records/state.ts';
-import { causeOf } from '../session/control.ts';
-import type { Session } from '../session/session.ts';
+import { type OpenRound, type State, withOpenTally } from '../records/state.ts';
+import { createRoundContext } from '../rounds/round-context.ts';
+import { mayRun } from '../rounds/stage-view.ts';
+import type { OpenSteps } from '../steps/steps.ts';
 import { watchProgress } from './progress.ts';
 import { LANES_PER_THREAD, startThreads } from './threads.ts';
 
 /** The local counterpart of the state machine: calls the steps in order, and always comes back with a result. */
-export async function drive(session: Session, steps: Steps): Promise<Result> {
-  const { store, generation } = session;
+export async function drive(context: RunContext, steps: OpenSteps): Promise<Result> {
+  const { store, generation } = context;
   try {
     for (let planned = await steps.plan(); planned.next !== 'done'; planned = await steps.plan()) {
       if (planned.next !== 'map') continue;
-      await map(session, steps, planned);
+      await map(context, steps, planned);
       await steps.reduce(planned.round);
     }
     return (await findEnding(store, generation)) as Result;
   } catch (error) {
-    return giveUp(session, steps, error);
+    return giveUp(context, steps, error);
   }
 }
 
 async function map(
-  session: Session,
-  steps: Steps,
+  context: RunContext,
+  steps: OpenSteps,
   { round, batches, lanes }: { round: string; batches: number; lanes: number },
 ): Promise<void> {
-  const { control, known: state } = session;
-  const stopWatching = watchProgress(session);
-  const threads = state?.open ? startThreads(session, state, state.open) : [];
+  const { control, progress } = context;
+  const state = progress.state as State;
+  const opened = createRoundContext(context, state, state.open as OpenRound);
+  const stopWatching = watchProgress(opened);
+  const threads = startThreads(opened);
   const here = { batch: (ordinal: number) => steps.batch(round, { ordinal }) };
   const free = [here, ...threads].flatMap((runner) =>
     Array.from({ length: threads.length > 0 ? LANES_PER_THREAD : lanes }, () => runner),
   );
   try {
     await forEachParallel(range(0, batches), free.length, async (ordinal) => {
-      if (control.halt && !round.endsWith('/merge')) return;
+      if (!mayRun(opened.kind, control.halt)) return;
       const runner = free.pop() ?? here;
       try {
         await runner.batch(ordinal);
@@ -55,9 +59,9 @@ async function map(
   }
 }
 
-/** Ends the run in the store if that still works, and otherwise gives the best account that there is. */
-export async function giveUp(session: Session, steps: Steps, error: unknown): Promise<Result> {
-  const { store, runtime, invocation, generation, control } = session;
+/** Ends the run in the store if that still works, and otherwise gives the best result that there is. */
+export async function giveUp(context: RunContext, steps: OpenSteps, error: unknown): Promise<Result> {
+  const { store, runtime, invocation, generation, control } = context;
   const halt = causeOf(error);
   if (halt.code === 'step_failed')
     runtime.onEvent?.({ type: 'notice', message: (error as Error | null)?.stack ?? messageOf(error) });
@@ -66,12 +70,13 @@ export async function giveUp(session: Session, steps: Steps, error: unknown): Pr
     .then(() => findEnding(store, generation))
     .catch(() => null);
   if (stored) return stored;
-  const view = control.hasLostFolder ? null : await viewRun(store).catch(() => rememberedView(session));
-  return buildResult(invocation, view, { halt, binding: true, at: runtime.clock.now() });
+  const view = control.hasLostFolder ? null : await viewRun(store).catch(() => rememberedView(context));
+  return buildResult(invocation, view, { halt, overrides: true, at: runtime.clock.now() });
 }
 
 /** The run as this process remembers it, for when the store can't even be read. */
-function rememberedView({ job, known, progress }: Session): View | null {
+function rememberedView({ job, progress }: RunContext): RunView | null {
+  const known = progress.state;
   const state = known && withOpenTally(known, (tally) => ({ ...tally, usage: sumUsage(tally.usage, progress.usage) }));
   return state && { job, state };
 }

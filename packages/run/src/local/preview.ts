@@ -2,8 +2,8 @@ import { type Job, type RecordSelection, type RetryUntil, type Stage, stagesOf }
 import { MemoryStore } from '#store';
 import type { LocalOptions, LocalRun, Runtime } from '../contract.ts';
 import { inspectSeed, seedSourceOf } from '../job/seed.ts';
-import { Checkpoints } from '../seed/checkpoints.ts';
-import { checkTarget, targetOf } from '../stage/input.ts';
+import { checkTarget, targetOf } from '../job/target.ts';
+import { Checkpoints } from '../rows/checkpoints.ts';
 import { runIn } from './run.ts';
 
 const PREVIEW_ROWS = 10;

@@ -1,31 +1,27 @@
 import { sumUsage } from '#schema';
-import { runUsage } from '../account/ledger.ts';
-import { openedRound } from '../records/state.ts';
-import type { Session } from '../session/session.ts';
-import { standingOf } from '../stage/policy.ts';
+import { stageKey } from '../job/paths.ts';
+import { runUsage } from '../ledger/counts.ts';
+import type { RoundContext } from '../rounds/kind.ts';
+import { hasOldFailures } from '../rounds/round.ts';
 
 const REPORT_MS = 200;
 
 /** Reports on the open round until the returned function is called, and once more then. */
-export function watchProgress(session: Session): () => void {
-  const { runtime, known: state, job, stages } = session;
-  session.progress = { done: 0, failed: 0, usage: {} };
-  if (!runtime.onEvent || !state?.open) return () => {};
-  const { stage, round } = openedRound(state, state.open);
-  if (round.kind === 'merge') return () => {};
-  const { settled, failed, oldest_failure } = round.tally;
-  const failedBefore =
-    (oldest_failure ?? Infinity) < standingOf(stages, state, state.open.stage).retryBefore ? 0 : failed;
+export function watchProgress({ context, state, round, kind, view }: RoundContext): () => void {
+  const { runtime, job, progress } = context;
+  progress.reset();
+  if (!runtime.onEvent || !kind.filling) return () => {};
+  const failedBefore = hasOldFailures(round, view.retryBefore) ? 0 : round.tally.failed;
   const usageBefore = runUsage(state);
   const report = (): void =>
     runtime.onEvent?.({
       type: 'progress',
-      stage: 'stages' in job ? stage.name : null,
-      attempt: round.kind === 'attempt' ? round.attempt + 1 : null,
+      stage: stageKey(job, view.stage).stage ?? null,
+      attempt: view.policy.gate ? round.attempt + 1 : null,
       total: round.size,
-      done: settled + failedBefore + session.progress.done,
-      failed: failedBefore + session.progress.failed,
-      usage: sumUsage(usageBefore, session.progress.usage),
+      done: round.tally.settled + failedBefore + progress.done,
+      failed: failedBefore + progress.failed,
+      usage: sumUsage(usageBefore, progress.usage),
     });
   let cancel: () => void;
   const tick = (): void => {

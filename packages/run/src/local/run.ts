@@ -1,21 +1,23 @@
 import { collect, onAbort } from '#base';
 import { DamagedRunError, type Job, type Result, StoreError } from '#schema';
 import type { Store } from '#store';
-import { StoredRun } from '../account/folder.ts';
+import { closeContext, createContext, type RunContext } from '../context/context.ts';
 import type { Invocation, LocalOptions, LocalRun, Runtime } from '../contract.ts';
 import { beginRun } from '../job/begin.ts';
 import { ResumeMismatchError, RunExistsError } from '../job/errors.ts';
 import { seedSourceOf } from '../job/seed.ts';
+import { StoredRun } from '../read/folder.ts';
+import { IN_PROCESS } from '../records/driver.ts';
+import { CANCELLED } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
 import { removeAll } from '../records/io.ts';
 import { generationKey, invocationKey, WORK } from '../records/layout.ts';
-import { Paused } from '../seed/checkpoints.ts';
-import { CANCELLED } from '../session/control.ts';
-import { Session, uniqueName } from '../session/session.ts';
+import { uniqueName } from '../records/names.ts';
+import { driving, ownerOf, thisOwner } from '../records/owner.ts';
+import { Paused } from '../rows/checkpoints.ts';
 import { admit, type AdmitOptions } from '../steps/admit.ts';
-import { SessionSteps } from '../steps/steps.ts';
+import { type OpenSteps, stepsOf } from '../steps/steps.ts';
 import { drive, giveUp } from './drive.ts';
-import { driving, ownerOf, thisOwner } from './owner.ts';
 
 const MOST_SIBLINGS = 1000;
 
@@ -55,24 +57,24 @@ export async function runIn(
       driver: thisOwner(),
       checkMayFollow: (latest) => checkNotDriven(store, latest),
     });
-    const session = new Session(store, runtime, { ...invocation, max_lanes: null });
-    const steps = new SessionSteps(async () => session);
-    const cancel = (): void => session.control.raise(CANCELLED);
+    const context = createContext(store, runtime, invocation, IN_PROCESS);
+    const steps = stepsOf(async () => context);
+    const cancel = (): void => context.control.raise(CANCELLED);
     const stopListening = signal?.aborted ? cancel() : signal && onAbort(signal, cancel);
     try {
       // A caller that began the generation itself has told of it already, so a refusal has to end as a failed run.
       const refused =
         options.token === undefined
-          ? await admitOrLeave(session, steps, { ...options, source: seedSourceOf(job) })
+          ? await admitOrLeave(context, steps, { ...options, source: seedSourceOf(job) })
           : null;
       options.onBegin?.({ run_id: invocation.run_id, store });
-      const result = refused ?? (await drive(session, steps));
+      const result = refused ?? (await drive(context, steps));
       const folder = new StoredRun(store);
       const captured = job.capture_terminal_failures ? await capturedFailures(folder, result) : null;
       return { result: { ...result, terminal_failures: captured }, folder };
     } finally {
       stopListening?.();
-      await session.close();
+      await closeContext(context);
     }
   } finally {
     driving.delete(token);
@@ -90,15 +92,15 @@ async function checkNotDriven(store: Store, latest: Invocation): Promise<void> {
 }
 
 /** Admits the job, or removes the generation again and throws. Gives a result if the store failed meanwhile. */
-async function admitOrLeave(session: Session, steps: SessionSteps, options: AdmitOptions): Promise<Result | null> {
-  const { store, generation } = session;
+async function admitOrLeave(context: RunContext, steps: OpenSteps, options: AdmitOptions): Promise<Result | null> {
+  const { store, generation } = context;
   try {
-    const loaded = await session.loadState();
-    if ((loaded?.state.generation ?? 0) < generation) await admit(session, loaded, options);
+    const loaded = await context.progress.loadState(store);
+    if ((loaded?.state.generation ?? 0) < generation) await admit(context, loaded, options);
     return null;
   } catch (error) {
     if (error instanceof Paused) return null;
-    if (error instanceof StoreError) return giveUp(session, steps, error);
+    if (error instanceof StoreError) return giveUp(context, steps, error);
     await removeAll(store, generation === 1 ? WORK : generationKey(generation, ''));
     await store.remove([invocationKey(generation)]);
     throw error;

@@ -1,13 +1,13 @@
 /** Spreads batches that only compute over worker threads. A thread calls the same step as a Lambda does. */
 import { availableParallelism } from 'node:os';
 import { type MessagePort, Worker } from 'node:worker_threads';
-import { messageOf } from '#base';
+import { messageOf, once } from '#base';
 import { type RunErrorInfo, StoreError } from '#schema';
 import type { Store } from '#store';
+import { loadContext, type RunContext } from '../context/context.ts';
 import type { Runtime } from '../contract.ts';
-import type { OpenRound, State } from '../records/state.ts';
-import { Session } from '../session/session.ts';
-import { SessionSteps } from '../steps/steps.ts';
+import type { RoundContext } from '../rounds/kind.ts';
+import { stepsOf } from '../steps/steps.ts';
 
 /** A thread has to load and warm up the engine again, which fewer rows don't repay. */
 const ROWS_PER_THREAD = 100_000;
@@ -31,10 +31,9 @@ interface Reply {
 }
 
 /** Starts the threads that are worth having beside this one: none where a model, a server or a plugin takes part. */
-export function startThreads(session: Session, state: State, open: OpenRound): BatchThread[] {
-  const { runtime, job, stages, store, generation } = session;
-  const [stage, progress] = [stages[open.stage], state.stages[open.stage]];
-  if (!runtime.threadEntry || !stage || !progress) return [];
+export function startThreads({ context, open, round, view: { stage } }: RoundContext): BatchThread[] {
+  const { runtime, job, store, generation } = context;
+  if (!runtime.threadEntry) return [];
   const { columns, processors, profilers } = stage.config;
   const onlyComputes =
     columns.every(({ column_type }) => ['sampler', 'expression', 'seed-dataset'].includes(column_type)) &&
@@ -42,7 +41,7 @@ export function startThreads(session: Session, state: State, open: OpenRound): B
     profilers.length === 0 &&
     stage.on_success === null;
   const { non_inference_max_parallel_workers: asked, max_concurrent_row_groups: lanes = Infinity } = job.run_config;
-  const worthwhile = Math.floor((open.batches * progress.batch_size) / ROWS_PER_THREAD);
+  const worthwhile = Math.floor((open.batches * round.batch_size) / ROWS_PER_THREAD);
   const threads = Math.min(
     asked ?? DEFAULT_THREADS,
     availableParallelism(),
@@ -51,7 +50,7 @@ export function startThreads(session: Session, state: State, open: OpenRound): B
   );
   const data = { location: store.location, generation, round: open.round, personas: runtime.operator.personas };
   const entry = runtime.threadEntry;
-  return Array.from({ length: onlyComputes ? threads - 1 : 0 }, () => new BatchThread(session, entry, data));
+  return Array.from({ length: onlyComputes ? threads - 1 : 0 }, () => new BatchThread(context, entry, data));
 }
 
 export class BatchThread {
@@ -59,7 +58,7 @@ export class BatchThread {
   readonly #waiting = new Map<number, { resolve: () => void; reject: (error: Error) => void }>();
   #broken: Error | undefined;
 
-  constructor({ progress, control }: Session, entry: URL, data: ThreadData) {
+  constructor({ progress, control }: RunContext, entry: URL, data: ThreadData) {
     this.#worker = new Worker(entry, { workerData: data });
     this.#worker.on('message', ({ ordinal, done, failed, halt, error }: Reply) => {
       progress.done += done;
@@ -97,12 +96,12 @@ export function serveBatches(
   store: Store,
   runtime: Runtime,
 ): void {
-  let session: Session | undefined;
-  const steps = new SessionSteps(async () => (session = await Session.open(store, runtime, generation)));
+  let context: RunContext | undefined;
+  const steps = stepsOf(once(async () => (context = await loadContext(store, runtime, generation))));
   const answer = (ordinal: number, error?: Reply['error']): void => {
-    const { done, failed } = session?.progress ?? { done: 0, failed: 0 };
-    if (session) Object.assign(session.progress, { done: 0, failed: 0 });
-    port.postMessage({ ordinal, done, failed, halt: session?.control.halt ?? null, error } satisfies Reply);
+    const { done, failed } = context?.progress ?? { done: 0, failed: 0 };
+    context?.progress.reset();
+    port.postMessage({ ordinal, done, failed, halt: context?.control.halt ?? null, error } satisfies Reply);
   };
   port.on('message', (ordinal: number) => {
     steps.batch(round, { ordinal }).then(

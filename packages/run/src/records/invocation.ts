@@ -4,7 +4,7 @@ import { InvalidJobError, parseJob, type Result, resultSchema, RunNotFoundError 
 import type { Store } from '#store';
 import type { Invocation } from '../contract.ts';
 import { findRecord, IF_ABSENT, readRecord } from './io.ts';
-import { generationKey, INVOCATIONS, invocationKey, RESULT, RUN } from './layout.ts';
+import { generationKey, invocationKey, INVOCATIONS, RESULT, RUN } from './layout.ts';
 
 /** The version of everything under `_work/`. Raise it with any change that an older release would misread. */
 export const FORMAT_VERSION = 1;

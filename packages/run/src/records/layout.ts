@@ -30,8 +30,8 @@ export function roundKey(round: string, name: string): string {
   return `${ROUNDS}${round}/${name}`;
 }
 
-/** A round's files of one generation: its work list, and the account that reduce makes of it. */
-export function passKey(round: string, generation: number, name: string): string {
+/** The files of one generation's opening of a round: its work list, and what reduce makes of its markers. */
+export function openingKey(round: string, generation: number, name: string): string {
   return roundKey(round, `passes/${padded(generation)}/${name}`);
 }
 

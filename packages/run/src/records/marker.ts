@@ -5,7 +5,7 @@ import type { Store } from '#store';
 import { decodeChecked, encodeChecked, fingerprintSchema, readChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
 import { batchKey, markerKey, parseBatchKey } from './layout.ts';
-import { countRuns, runsSchema } from './positions.ts';
+import { countRanges, rangesSchema } from './ranges.ts';
 import { batchCount, batchSize, type Round } from './state.ts';
 
 /** How many small reads or writes a step has under way at once. */
@@ -26,21 +26,21 @@ export const partSchema = fingerprintSchema.extend({
 });
 export type Part = z.output<typeof partSchema>;
 
-export const recoverySchema = z.object({ generation: count, rows: runsSchema });
+export const recoverySchema = z.object({ generation: count, rows: rangesSchema });
 
 /**
- * The commit of one batch in one generation. It holds the batch's whole account, earlier generations included,
+ * The commit of one batch in one generation. It holds the batch's whole history, earlier generations included,
  * so only the newest marker is ever needed.
  */
 const markerSchema = z.object({
   generation: count,
-  /** Tells a writer its own marker when the reply to its write was lost. */
+  /** The name of the try that wrote it, by which a writer knows its own marker if the store's reply was lost. */
   delivery: z.string(),
   /** The rows that went through every column. Those neither here nor in `failures` are still to do. */
-  settled: runsSchema,
+  settled: rangesSchema,
   failures: z.array(datedFailureSchema),
   /** One for each table, or for an attempt its accepted and its unresolved rows. Null where there are no rows. */
-  parts: z.array(partSchema.extend({ positions: runsSchema }).nullable()),
+  parts: z.array(partSchema.extend({ positions: rangesSchema }).nullable()),
   accepted: count,
   rejected: count,
   undecided: count,
@@ -49,7 +49,7 @@ const markerSchema = z.object({
   recovered: z.array(recoverySchema),
   /** The replies that were paid for in rows that are not settled. */
   carry: z.string().nullable(),
-  /** Journals up to this generation are accounted for in `usage` and `carry`. */
+  /** Journals up to this generation are included in `usage` and `carry`. */
   journals_through: count,
   usage: usageSchema,
   /** What later journals held when reduce sealed the batch. */
@@ -60,7 +60,7 @@ const markerSchema = z.object({
 export type Marker = z.output<typeof markerSchema>;
 export type MarkedPart = NonNullable<Marker['parts'][number]>;
 
-/** The account of a batch that has never been committed. */
+/** Stands for a batch that has never been committed. */
 export const NO_MARKER: Marker = {
   generation: 0,
   delivery: '',
@@ -136,9 +136,8 @@ export async function commitMarker(store: Store, round: string, batch: number, m
   return won ? marker : readMarker(store, round, batch, marker.generation);
 }
 
-/** Whether a batch has rows still to do, counting those that failed before the generation `retryBefore`. */
-export function hasWork(round: Round, batch: number, marker: Marker, retryBefore: number): boolean {
-  if (round.kind === 'merge') return marker.revision !== round.revision;
-  const standing = marker.failures.filter(({ generation }) => generation >= retryBefore);
-  return countRuns(marker.settled) + standing.length < batchSize(round, batch);
+/** Whether a batch has rows still to fill, counting those that failed before the generation `retryBefore`. */
+export function hasRowsToFill(round: Round, batch: number, marker: Marker, retryBefore: number): boolean {
+  const stillFailed = marker.failures.filter(({ generation }) => generation >= retryBefore);
+  return countRanges(marker.settled) + stillFailed.length < batchSize(round, batch);
 }

@@ -57,7 +57,7 @@ const roundSchema = z.object({
   batch_size: count,
   /** For a merge or callback: names the rows that it is to take in. */
   revision: z.string().nullable(),
-  /** The generation whose account `tally` is, or 0 before the first. */
+  /** The generation that last closed it and made `tally`, or 0 before the first. */
   generation: count,
   tally: tallySchema,
 });
@@ -156,7 +156,7 @@ export function batchCount(round: Round): number {
   return Math.ceil(round.size / round.batch_size);
 }
 
-/** The rows that a batch of a generating round holds. */
+/** The rows that a batch holds, in a round that fills columns. */
 export function batchSize(round: Round, batch: number): number {
   return Math.min(round.batch_size, round.size - batch * round.batch_size);
 }
@@ -181,4 +181,9 @@ export function withRound(state: State, index: number, round: Round): State {
   const { rounds } = state.stages[index] as StageState;
   const at = rounds.findIndex(({ id }) => id === round.id);
   return withStage(state, index, { rounds: at < 0 ? [...rounds, round] : rounds.with(at, round), published_by: 0 });
+}
+
+/** Whether the stage's callback has ever run to its end. */
+export function hasCalledBack({ rounds }: StageState): boolean {
+  return rounds.some(({ kind }) => kind === 'callback');
 }

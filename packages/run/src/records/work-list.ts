@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { forEachParallel, range } from '#base';
 import type { Store } from '#store';
 import { readRecord } from './io.ts';
-import { padded, passKey } from './layout.ts';
+import { openingKey, padded } from './layout.ts';
 import { STORE_WIDTH } from './marker.ts';
-import { sliceSchema } from './slots.ts';
 import type { OpenRound } from './state.ts';
+import { sliceSchema } from './work-row.ts';
 
 const PAGE_ITEMS = 250;
 
@@ -58,6 +58,6 @@ export class WorkList {
   }
 
   #key(name: string): string {
-    return passKey(this.#open.round, this.#open.generation, `work-${name}.json`);
+    return openingKey(this.#open.round, this.#open.generation, `work-${name}.json`);
   }
 }

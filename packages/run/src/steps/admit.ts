@@ -1,21 +1,22 @@
 import * as z from 'zod';
 import { randomAt, randomKey, stringifyJson } from '#base';
-import { InvalidJobError, type SeedSource } from '#schema';
-import { stageKey } from '../account/view.ts';
+import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
+import type { RunContext } from '../context/context.ts';
 import { inlineRowsKey } from '../job/begin.ts';
 import { checkResumable, isBinding, mismatch } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
+import type { CompiledStage } from '../job/compile.ts';
+import { pathIn, stageKey } from '../job/paths.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from '../job/seed.ts';
+import { checkTarget, orderOf, targetOf } from '../job/target.ts';
 import { today } from '../job/validate.ts';
+import { SUPERSEDED, writeHalt } from '../records/halt.ts';
 import { readInvocation } from '../records/invocation.ts';
 import { findRecord } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
 import { type LoadedState, saveState, type StageInput, type State } from '../records/state.ts';
-import { SUPERSEDED, writeHalt } from '../session/control.ts';
-import type { Session } from '../session/session.ts';
-import { type CompiledStage, pathIn } from '../stage/compile.ts';
-import { checkTarget, enterStage, orderOf, targetOf } from '../stage/input.ts';
-import { dueRound, frozenAfter, standingOf } from '../stage/policy.ts';
+import { checkGrowth, enterStage } from '../rounds/enter.ts';
+import { frozenAfter, hasRowsDue, viewStage } from '../rounds/stage-view.ts';
 
 export interface AdmitOptions {
   /** The seed's source as the caller gave it, with what the stored job leaves out. */
@@ -30,29 +31,35 @@ export interface AdmitOptions {
  * Checks the job against its seed and against the run so far, and makes this generation the current one.
  * Until that last write nothing that the run had is touched.
  */
-export async function admit(session: Session, loaded: LoadedState | null, options: AdmitOptions = {}): Promise<void> {
-  const { store, runtime, job, invocation, generation } = session;
+export async function admit(
+  context: RunContext,
+  loaded: LoadedState | null,
+  options: AdmitOptions = {},
+): Promise<void> {
+  const { store, runtime, job, invocation, generation } = context;
   const before = loaded && isBinding(loaded.state, invocation.keep_seed) ? loaded.state : undefined;
   const beforeJob = before && (await readInvocation(store, before.generation)).job;
   const { simulate, retry_failed: retryFailed } = invocation;
   const changes = before && beforeJob ? checkResumable(before, beforeJob, job, { simulate, retryFailed }) : [];
   const stored = before?.stages[0]?.input ?? null;
-  const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(session)));
-  const seed = source && (options.seed ?? (await inspectSeed(job, source, runtime, session.checkpoints)));
+  const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(context)));
+  const seed = source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints)));
 
   const began = before?.today ?? today(runtime);
   const seedFields = seed?.profile.fields ?? stored?.fields ?? null;
-  if (stored) checkSameColumns(session, stored, seed);
-  const compiled = await compileStages(job, seedFields, (index, fields) => session.compile(index, began, fields));
+  if (stored) checkSameColumns(job, stored, seed);
+  const compiled = await compileStages(job, seedFields, (index, fields) =>
+    context.compiler.compile(index, began, fields),
+  );
   if (seed) checkTarget(job, 0, targetOf(job, 0, seed.profile.rowCount), invocation.max_rows);
-  // Drawn from the token, so that overlapping deliveries of the plan draw the same.
+  // Drawn from the token, so that overlapping tries of the plan draw the same.
   const random_seed =
     job.random_seed ?? loaded?.state.random_seed ?? Math.floor(randomAt(randomKey(invocation.token), 0)() * 2 ** 31);
   const input = seed
-    ? await takeSeed(session, seed, stored, compiled, usedRows(session, seed, random_seed, options))
+    ? await takeSeed(context, seed, stored, compiled, usedRows(job, seed, random_seed, options))
     : stored;
 
-  const first = enterStage(session, compiled[0] as CompiledStage, input, before?.stages[0]);
+  const first = enterStage(context, compiled[0] as CompiledStage, input, before?.stages[0]);
   const state: State = {
     generation,
     random_seed,
@@ -66,30 +73,25 @@ export async function admit(session: Session, loaded: LoadedState | null, option
     stages: [first, ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
   };
-  if (before) checkCanGrow(session, state, before, compiled);
+  if (before) checkCanGrow(context, state, before, compiled);
   if (loaded) await writeHalt(store, loaded.state.generation, SUPERSEDED);
   await saveState(store, state, loaded?.tag ?? null);
 }
 
-async function storedSource({ store, job, invocation }: Session): Promise<SeedSource | null> {
+async function storedSource({ store, job, invocation }: RunContext): Promise<SeedSource | null> {
   const source = seedSourceOf(job);
   if (source?.seed_type !== 'df') return source;
   const rows = await findRecord(store, inlineRowsKey(invocation), z.array(z.custom<object>()));
   return { ...source, df: rows ?? [] };
 }
 
-function usedRows(
-  { job }: Session,
-  seed: Seed,
-  randomSeed: number,
-  { rowsUsed }: AdmitOptions,
-): Set<number> | undefined {
+function usedRows(job: Job, seed: Seed, randomSeed: number, { rowsUsed }: AdmitOptions): Set<number> | undefined {
   if (rowsUsed === undefined || rowsUsed >= seed.profile.rowCount) return undefined;
   const order = orderOf(job, 0, seed.profile.rowCount, randomSeed);
   return new Set(Array.from({ length: rowsUsed }, (_, position) => order.rowAt(position)));
 }
 
-function checkSameColumns({ job }: Session, stored: StageInput, seed: Seed | null): void {
+function checkSameColumns(job: Job, stored: StageInput, seed: Seed | null): void {
   if (!seed || stringifyJson(seed.profile.fields) === stringifyJson(stored.fields)) return;
   throw mismatch(
     pathIn(job, 0, 'config.seed_config.source'),
@@ -99,7 +101,7 @@ function checkSameColumns({ job }: Session, stored: StageInput, seed: Seed | nul
 
 /** Copies the seed into a new run, or makes sure that it is still what an older one copied. */
 async function takeSeed(
-  session: Session,
+  context: RunContext,
   seed: Seed,
   stored: StageInput | null,
   compiled: CompiledStage[],
@@ -108,59 +110,54 @@ async function takeSeed(
   const { fields } = seed.profile;
   const imageInputs = new Set(compiled.flatMap(({ config }) => config.columns.flatMap((column) => column.imageInputs)));
   const { segment, digest } = await copySeed(seed, {
-    store: stored ? null : session.store,
-    prefix: generationKey(session.generation, 'seed'),
-    checkpoints: session.checkpoints,
+    store: stored ? null : context.store,
+    prefix: generationKey(context.generation, 'seed'),
+    checkpoints: context.checkpoints,
     imageColumns: fields.map(({ name }) => name).filter((name) => imageInputs.has(name)),
     isUsed: used && ((row) => used.has(row)),
-    runtime: session.runtime,
+    runtime: context.runtime,
   });
   if (!stored) return { fields, segments: [segment], version: digest, shuffled: {} };
   if (stored.version === digest) return stored;
   throw mismatch(
-    pathIn(session.job, 0, 'config.seed_config.source'),
+    pathIn(context.job, 0, 'config.seed_config.source'),
     `the rows of ${seed.table.name} have changed since the run began`,
   );
 }
 
 /** The stages that have begun must keep their schemas, and must be able to take what this generation will add. */
-function checkCanGrow(
-  { job, stages, invocation }: Session,
-  state: State,
-  before: State,
-  compiled: CompiledStage[],
-): void {
-  state.stages.forEach((progress, index) => {
+function checkCanGrow({ job, invocation }: RunContext, state: State, before: State, compiled: CompiledStage[]): void {
+  state.stages.forEach((stored, index) => {
     const { pipeline, outline, stage } = compiled[index] as CompiledStage;
     if (
-      stringifyJson([pipeline.tables, outline.fields]) !==
-      stringifyJson([progress.tables, before.outline[index]?.fields])
+      stringifyJson([pipeline.tables, outline.fields]) !== stringifyJson([stored.tables, before.outline[index]?.fields])
     ) {
       throw mismatch(
         pathIn(job, index, 'config'),
         'a plugin now declares other columns or types than when the run began',
       );
     }
-    const target = stage.num_records ?? progress.target;
-    checkTarget(job, index, target, invocation.max_rows, progress);
+    const target = stage.num_records ?? stored.target;
+    checkGrowth({ job, invocation }, index, target, stored);
+    const view = viewStage(job, state, index);
     const notRetried = (why: string): void => {
-      if (!invocation.retry_failed || !progress.rounds.some(({ tally }) => tally.failed > 0)) return;
+      if (!invocation.retry_failed || !stored.rounds.some(({ tally }) => tally.failed > 0)) return;
       const message = `Its failed rows were not run again: ${why}.`;
       state.warnings.push({
         code: 'not_retried',
-        ...stageKey({ job }, { stage }),
+        ...stageKey(job, stage),
         column: null,
         message,
         count: 1,
       });
     };
-    const frozen = frozenAfter(stages, state, index);
+    const frozen = frozenAfter(stagesOf(job), state, index);
     if (frozen === null) {
-      if (stage.config.record_selection) notRetried('record_selection draws fresh candidates in their place');
+      if (view.policy.whyNotRetried) notRetried(view.policy.whyNotRetried);
       return;
     }
     const why = `the stage "${frozen}" has begun and shuffles, selects, repeats or has a callback before it, so it can't take more rows`;
-    if (target > progress.target || dueRound(standingOf(stages, state, index))) {
+    if (target > stored.target || hasRowsDue(view)) {
       throw new InvalidJobError({
         path: `stages[${index}]`,
         message: `would make more rows, but ${why}. Start a new run in another folder.`,

@@ -1,20 +1,22 @@
-import { Interrupted, type RunErrorInfo } from '#schema';
-import { failureOf, verdictOf } from '../account/verdict.ts';
-import { allowsMerge } from '../batch/batch.ts';
+import { Interrupted, type RunErrorInfo, stagesOf } from '#schema';
+import type { RunContext } from '../context/context.ts';
 import type { PlanOutcome } from '../contract.ts';
+import { outcomeOf, stageError } from '../ledger/outcome.ts';
+import { publishResult } from '../publish/result.ts';
+import { publishStage } from '../publish/stage.ts';
+import { haltFor, SUPERSEDED } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
 import { type LoadedState, saveState, type State } from '../records/state.ts';
 import { WorkList } from '../records/work-list.ts';
-import { Paused } from '../seed/checkpoints.ts';
-import { haltFor, SUPERSEDED } from '../session/control.ts';
-import type { Session } from '../session/session.ts';
-import { enterLaterStage, isEntered } from '../stage/input.ts';
-import { callbackRound, dueMerge, dueRound, standingOf } from '../stage/policy.ts';
+import { runCallback } from '../rounds/callback.ts';
+import { enterLaterStage, isEntered } from '../rounds/enter.ts';
+import { callbackRound } from '../rounds/output.ts';
+import { dueRound, mayRun, viewStage } from '../rounds/stage-view.ts';
+import { Paused } from '../rows/checkpoints.ts';
 import { admit } from './admit.ts';
-import { needsSummaries, publishStage, runCallback, summarise } from './close-stage.ts';
-import { finish } from './finish.ts';
 import { openRound } from './open-round.ts';
 import { closeRound } from './reduce.ts';
+import { needsSummaries, summarise } from './summaries.ts';
 
 const DONE: PlanOutcome = { next: 'done' };
 
@@ -22,29 +24,29 @@ const DONE: PlanOutcome = { next: 'done' };
  * Takes the run forward until it needs a map, or has ended. Each move is decided from the stored state alone and
  * ends in one conditional write of it, so any crash or overlap at worst repeats a move.
  */
-export async function plan(session: Session): Promise<PlanOutcome> {
-  const { store, control, generation } = session;
+export async function plan(context: RunContext): Promise<PlanOutcome> {
+  const { store, control, generation } = context;
   await control.checkFolder();
   if (await findEnding(store, generation)) return DONE;
   for (;;) {
     const halt = await control.sync();
     try {
-      const outcome = await move(session, halt);
+      const outcome = await move(context, halt);
       if (outcome) return outcome;
-      if (session.closing.isDue()) return { next: 'plan' };
+      if (context.closing.isDue()) return { next: 'plan' };
     } catch (error) {
       const cause = haltFor(error);
-      if (cause && halt) return end(session, cause, true); // Not even the winding up works.
+      if (cause && halt) return end(context, cause, true); // Not even the winding up works.
       if (cause) control.raise(cause);
       else if (!(error instanceof Paused || error instanceof Interrupted)) throw error;
-      else if (!control.halt || session.closing.isDue()) return { next: 'plan' };
+      else if (!control.halt || context.closing.isDue()) return { next: 'plan' };
     }
   }
 }
 
-async function end(session: Session, halt: RunErrorInfo | null, binding: boolean): Promise<PlanOutcome> {
+async function end(context: RunContext, halt: RunErrorInfo | null, overrides: boolean): Promise<PlanOutcome> {
   try {
-    await finish(session, { halt, binding });
+    await publishResult(context, { halt, overrides });
     return DONE;
   } catch (error) {
     if (error instanceof Paused) return { next: 'plan' };
@@ -53,17 +55,17 @@ async function end(session: Session, halt: RunErrorInfo | null, binding: boolean
 }
 
 /** Makes one move. Null means that the state has changed, or is to be read again. */
-async function move(session: Session, halt: RunErrorInfo | null): Promise<PlanOutcome | null> {
-  const { store, generation } = session;
-  const loaded = await session.loadState();
+async function move(context: RunContext, halt: RunErrorInfo | null): Promise<PlanOutcome | null> {
+  const { store, generation } = context;
+  const loaded = await context.progress.loadState(store);
   if (!loaded || loaded.state.generation < generation) {
-    if (halt) return end(session, halt, true);
-    await admit(session, loaded);
+    if (halt) return end(context, halt, true);
+    await admit(context, loaded);
     return null;
   }
-  if (loaded.state.generation > generation) return end(session, SUPERSEDED, true);
+  if (loaded.state.generation > generation) return end(context, SUPERSEDED, true);
   const { open } = loaded.state;
-  if (open?.generation === generation && !session.isAbandoned) {
+  if (open?.generation === generation && !context.control.isAbandoned) {
     return {
       next: 'map',
       round: open.round,
@@ -73,45 +75,44 @@ async function move(session: Session, halt: RunErrorInfo | null): Promise<PlanOu
     };
   }
   if (open) {
-    await closeRound(session, loaded, open);
+    await closeRound(context, loaded, open);
     return null;
   }
-  for (const index of session.stages.keys()) {
-    if (await moveStage(session, loaded, index, halt)) return null;
+  for (const index of stagesOf(context.job).keys()) {
+    if (await moveStage(context, loaded, index, halt)) return null;
     // After a halt, later stages that have begun still get their files brought up to date.
-    if (!halt && verdictOf(session.job, loaded.state, index).is !== 'finished') break;
+    if (!halt && outcomeOf(context.job, loaded.state, index).is !== 'finished') break;
   }
-  return end(session, halt, false);
+  return end(context, halt, false);
 }
 
 /** False when the stage needs nothing more from this generation. */
 async function moveStage(
-  session: Session,
+  context: RunContext,
   loaded: LoadedState,
   index: number,
   halt: RunErrorInfo | null,
 ): Promise<boolean> {
-  const { store, job, stages, generation } = session;
+  const { store, job, generation, control } = context;
   const { state, tag } = loaded;
   const save = async (next: State): Promise<true> => {
     await saveState(store, next, tag);
     return true;
   };
   if (!halt && !isEntered(job, state, index)) {
-    return save({ ...state, stages: state.stages.toSpliced(index, 1, await enterLaterStage(session, state, index)) });
+    return save({ ...state, stages: state.stages.toSpliced(index, 1, await enterLaterStage(context, state, index)) });
   }
   if (index >= state.stages.length) return false;
 
-  const standing = standingOf(stages, state, index);
-  const { stage, progress } = standing;
-  const round =
-    (halt ? null : dueRound(standing)) ?? (allowsMerge(halt) && !session.isAbandoned ? dueMerge(standing) : null);
+  const view = viewStage(job, state, index);
+  const { stage, stored } = view;
+  const round = control.isAbandoned ? null : dueRound(view, (kind) => mayRun(kind, halt));
   if (round && !(halt && round.generation === generation)) {
-    await openRound(session, loaded, standing, round);
+    await openRound(context, loaded, view, round);
     return true;
   }
-  if (!halt && needsSummaries(standing)) return save(await summarise(session, state, standing));
-  if (progress.published_by !== generation) return save(await publishStage(session, state, standing));
-  const callsBack = !halt && stage.on_success !== null && !callbackRound(progress) && !failureOf(job, state, standing);
-  return callsBack && save(await runCallback(session, state, standing));
+  if (!halt && needsSummaries(view)) return save(await summarise(context, state, view));
+  if (stored.published_by !== generation) return save(await publishStage(context, state, view));
+  const callsBack = !halt && stage.on_success !== null && !callbackRound(stored) && !stageError(job, state, view);
+  return callsBack && save(await runCallback(context, state, view));
 }

@@ -1,45 +1,47 @@
-import { seal } from '../batch/commit.ts';
-import { Pass } from '../batch/pass.ts';
-import { Account, type AccountSoFar, failuresKey } from '../records/account.ts';
+import type { RunContext } from '../context/context.ts';
+import { writeLongFile } from '../context/long-file.ts';
 import { batchKey } from '../records/layout.ts';
-import { type DatedFailure, hasWork, type Marker, newestGenerations, scanMarkers } from '../records/marker.ts';
+import { type DatedFailure, type Marker, newestGenerations, scanMarkers } from '../records/marker.ts';
+import { uniqueName } from '../records/names.ts';
 import { type LoadedState, type OpenRound, saveState, type Tally, withRound } from '../records/state.ts';
-import { type Session, uniqueName } from '../session/session.ts';
-import { writeLongFile } from './long-file.ts';
+import { failuresKey, RoundSum, type RoundSumSoFar } from '../records/tally.ts';
+import { createRoundContext } from '../rounds/round-context.ts';
+import { seal } from './commit.ts';
 
 /**
  * Closes the open round: seals the batches that never committed, and adds up the markers.
- * A generation also closes the round that a killed one left open, in that one's name. Throws `Paused` near a deadline.
+ * A generation also closes the round that a killed one left open, under the killed one's number.
+ * Throws `Paused` near a deadline.
  */
-export async function closeRound(session: Session, { state, tag }: LoadedState, open: OpenRound): Promise<void> {
-  const { store, control, runtime } = session;
-  const pass = new Pass(session, state, open);
-  const { round, standing } = pass;
-  const wasHalted = open.generation < session.generation || (await control.sync()) !== null;
+export async function closeRound(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<void> {
+  const { store, control, runtime, driver } = context;
+  const opened = createRoundContext(context, state, open);
+  const { round, view, kind, work } = opened;
+  const wasHalted = open.generation < context.generation || (await control.sync()) !== null;
   const journalled = await newestGenerations(store, batchKey(round.id, 'journals'), open.generation);
 
   const settle = async (batch: number, prior: Marker): Promise<Marker> => {
-    if (prior.generation === open.generation || !hasWork(round, batch, prior, standing.retryBefore)) return prior;
-    // Accepted rows are safe in their attempts, so a merge that fails loses none: it is only left to do.
-    const lost = !wasHalted && round.kind !== 'merge';
-    // In one process no delivery can come late, so a batch that never began needs no seal.
-    if (!lost && !session.isDistributed && !journalled.has(batch)) return prior;
-    const item = lost ? await pass.work.find(batch) : { batch };
+    if (prior.generation === open.generation || !kind.hasWork(round, batch, prior, view.retryBefore)) return prior;
+    // The rows of a round that fills no columns are safe where it reads them, so it is only left to do.
+    const lost = !wasHalted && kind.filling !== null;
+    // In one process no try can come late, so a batch that never began needs no seal.
+    if (!lost && !driver.separateProcesses && !journalled.has(batch)) return prior;
+    const item = lost ? await work.find(batch) : { batch };
     return item
-      ? seal({ pass, item, prior, name: uniqueName(runtime) }, { lost, journalled: journalled.has(batch) })
+      ? seal({ ...opened, item, prior, name: uniqueName(runtime) }, { lost, journalled: journalled.has(batch) })
       : prior;
   };
 
   const file = { name: `reduce-${round.id}-${open.generation}`, key: failuresKey(round, open.generation) };
-  const tally = await writeLongFile<AccountSoFar, Tally>(session, file, (saved) => {
-    const account = new Account(saved);
+  const tally = await writeLongFile<RoundSumSoFar, Tally>(context, file, (saved) => {
+    const total = new RoundSum(saved);
     async function* groups(): AsyncGenerator<DatedFailure[]> {
       for await (const marked of scanMarkers(store, round, { from: saved?.batches, upTo: open.generation, settle })) {
-        account.add(marked);
+        total.add(marked);
         yield marked.marker.failures;
       }
     }
-    return { groups: groups(), place: () => account.soFar(), end: () => account.write(store, round, open.generation) };
+    return { groups: groups(), place: () => total.soFar(), end: () => total.write(store, round, open.generation) };
   });
   await saveState(
     store,

@@ -1,82 +1,75 @@
+import { once } from '#base';
 import type { RunErrorInfo } from '#schema';
 import type { Store } from '#store';
-import { runBatch } from '../batch/batch.ts';
-import { Pass } from '../batch/pass.ts';
-import type { BatchItem, PlanOutcome, Runtime, Steps } from '../contract.ts';
+import { closeContext, loadContext, type RunContext } from '../context/context.ts';
+import type { Runtime, Steps } from '../contract.ts';
+import { haltFor } from '../records/halt.ts';
 import type { LoadedState, OpenRound } from '../records/state.ts';
-import { Paused } from '../seed/checkpoints.ts';
-import { haltFor } from '../session/control.ts';
-import { Session } from '../session/session.ts';
+import type { RoundContext } from '../rounds/kind.ts';
+import { createRoundContext } from '../rounds/round-context.ts';
+import { Paused } from '../rows/checkpoints.ts';
+import { runBatch } from './batch.ts';
 import { plan } from './plan.ts';
 import { closeRound } from './reduce.ts';
 
 /** The steps of one generation, for a driver to call in order. */
 export function openSteps(store: Store, runtime: Runtime, generation: number): Steps {
-  return new SessionSteps(() => Session.open(store, runtime, generation));
+  let context: RunContext | undefined;
+  const steps = stepsOf(once(async () => (context = await loadContext(store, runtime, generation))));
+  return { ...steps, close: async () => context && closeContext(context) };
 }
 
-export class SessionSteps implements Steps {
-  readonly #open: () => Promise<Session>;
-  #session: Promise<Session> | undefined;
-  #pass: { round: string; pass: Promise<Pass | null> } | undefined;
+export type OpenSteps = Omit<Steps, 'close'>;
 
-  constructor(open: () => Promise<Session>) {
-    this.#open = open;
+/** The steps over a context that the caller closes. */
+export function stepsOf(contextOf: () => Promise<RunContext>): OpenSteps {
+  // The batches of one round share its equipment.
+  let current: { round: string; opened: () => Promise<RoundContext | null> } | undefined;
+
+  async function abandon(error: RunErrorInfo): Promise<void> {
+    const context = await contextOf();
+    context.control.abandon(error);
+    await plan(context);
   }
 
-  async plan(): Promise<PlanOutcome> {
-    return plan(await this.#opened());
-  }
-
-  async batch(round: string, { ordinal }: BatchItem): Promise<{ next: 'batch' | 'done' }> {
-    const session = await this.#opened();
-    if (this.#pass?.round !== round) {
-      const pass = findOpen(session, round).then((found) => found && new Pass(session, found.state, found.open));
-      pass.catch(() => (this.#pass = undefined));
-      this.#pass = { round, pass };
-    }
-    const pass = await this.#pass.pass;
-    return { next: !pass || (await runBatch(pass, ordinal)) ? 'done' : 'batch' };
-  }
-
-  async reduce(round: string): Promise<{ next: 'plan' | 'reduce' }> {
-    const session = await this.#opened();
-    try {
-      const found = await findOpen(session, round);
-      if (found) await closeRound(session, found, found.open);
-    } catch (error) {
-      if (error instanceof Paused) return { next: 'reduce' };
-      const halt = haltFor(error);
-      if (!halt) throw error;
-      await this.abandon(halt);
-    }
-    return { next: 'plan' };
-  }
-
-  async abandon(error: RunErrorInfo): Promise<void> {
-    const session = await this.#opened();
-    session.control.raise(error);
-    session.isAbandoned = true;
-    await plan(session);
-  }
-
-  async close(): Promise<void> {
-    await (await this.#session?.catch(() => undefined))?.close();
-  }
-
-  #opened(): Promise<Session> {
-    this.#session ??= this.#open().catch((error: unknown) => {
-      this.#session = undefined;
-      throw error;
-    });
-    return this.#session;
-  }
+  return {
+    plan: async () => plan(await contextOf()),
+    async batch(round, { ordinal }) {
+      const context = await contextOf();
+      if (current?.round !== round) {
+        const opened = once(async () => {
+          const found = await findOpen(context, round);
+          return found && createRoundContext(context, found.state, found.open);
+        });
+        current = { round, opened };
+      }
+      const opened = await current.opened();
+      return { next: opened && (await runBatch(opened, ordinal)) === 'out_of_time' ? 'batch' : 'done' };
+    },
+    async reduce(round) {
+      const context = await contextOf();
+      try {
+        const found = await findOpen(context, round);
+        if (found) await closeRound(context, found, found.open);
+      } catch (error) {
+        if (error instanceof Paused) return { next: 'reduce' };
+        const halt = haltFor(error);
+        if (!halt) throw error;
+        await abandon(halt);
+      }
+      return { next: 'plan' };
+    },
+    abandon,
+  };
 }
 
-/** Null for a late or repeated delivery, whose round has been closed. */
-async function findOpen(session: Session, round: string): Promise<(LoadedState & { open: OpenRound }) | null> {
-  const loaded = await session.loadState();
+/** Null for a late or repeated call, whose round has been closed. */
+async function findOpen(
+  { store, progress, generation }: RunContext,
+  round: string,
+): Promise<(LoadedState & { open: OpenRound }) | null> {
+  const loaded = await progress.loadState(store);
   const open = loaded?.state.open;
-  const isCurrent = loaded?.state.generation === session.generation && open?.generation === session.generation;
+  const isCurrent = loaded?.state.generation === generation && open?.generation === generation;
   return isCurrent && open.round === round ? { ...loaded, open } : null;
 }

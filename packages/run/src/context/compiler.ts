@@ -1,0 +1,49 @@
+import type { Field } from '#base';
+import type { Gateway } from '#models';
+import type { Invocation, Runtime } from '../contract.ts';
+import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
+import type { StageState, State } from '../records/state.ts';
+
+/** Compiles each stage, and connects to its models, once in a process. */
+export class Compiler {
+  readonly #runtime: Runtime;
+  readonly #invocation: Invocation;
+  readonly #compiled = new Map<number, Promise<CompiledStage>>();
+  readonly #gateways = new Map<number, Gateway>();
+
+  constructor(runtime: Runtime, invocation: Invocation) {
+    this.#runtime = runtime;
+    this.#invocation = invocation;
+  }
+
+  compile(index: number, today: string, seedFields: readonly Field[] | null): Promise<CompiledStage> {
+    let compiled = this.#compiled.get(index);
+    if (!compiled) {
+      const { job, simulate } = this.#invocation;
+      compiled = compileStage(job, index, seedFields, { ...this.#runtime, today, simulate });
+      compiled.catch(() => this.#compiled.delete(index));
+      this.#compiled.set(index, compiled);
+    }
+    return compiled;
+  }
+
+  /** A stage of a job that the plan has admitted, begun or not. */
+  stage(state: State, index: number): Promise<CompiledStage> {
+    const seedFields = index === 0 ? (state.stages[0] as StageState).input?.fields : state.outline[index - 1]?.fields;
+    return this.compile(index, state.today, seedFields ?? null);
+  }
+
+  gateway({ index, config }: CompiledStage): Gateway {
+    const { job, simulate } = this.#invocation;
+    const gateway = this.#gateways.get(index) ?? gatewayFor(config.models, job, this.#runtime, simulate);
+    this.#gateways.set(index, gateway);
+    return gateway;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([
+      ...[...this.#gateways.values()].map((gateway) => gateway.close()),
+      ...[...this.#compiled.values()].map(async (compiled) => (await compiled).config.close()),
+    ]);
+  }
+}

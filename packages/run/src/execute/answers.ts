@@ -1,0 +1,46 @@
+import { getOwn, type Row, stringifyJson } from '#base';
+import type { Column } from '#columns';
+import type { Task } from '#scheduler';
+import { CellError } from '#schema';
+import type { BatchCell } from './cell.ts';
+import { digestOf } from './journal.ts';
+
+/**
+ * A place that may already hold a cell's value. It wraps a column's task, which then computes only the cells that the
+ * source can't answer.
+ */
+export type AnswerSource = (task: Task<BatchCell>, column: Column) => Task<BatchCell>;
+
+/** Replays the whole cells of plugins and validators. A model's replies are replayed one by one, by `BatchCell`. */
+export function fromJournal(task: Task<BatchCell>, column: Column): Task<BatchCell> {
+  if (!column.journalled || task.mode === 'instant') return task;
+  const question = (row: Row): string => stringifyJson(column.requires.map((name) => getOwn(row, name) ?? null));
+  if (task.mode === 'cell') {
+    return {
+      ...task,
+      generate: (row: Row, cell: BatchCell) => cell.remember(question(row), () => task.generate(row, cell)),
+    };
+  }
+  return {
+    ...task,
+    async generate(rows: Row[], cells: BatchCell[]) {
+      const asked = cells.map((cell, at) => {
+        const key = digestOf(question(rows[at] as Row));
+        return { cell, key, row: rows[at] as Row, result: cell.recall(key)?.value as Row | CellError | undefined };
+      });
+      const open = asked.filter(({ result }) => result === undefined);
+      if (open[0]) {
+        open[0].cell.checkWanted();
+        const made = await task.generate(
+          open.map(({ row }) => row),
+          open.map(({ cell }) => cell),
+        );
+        open.forEach((one, at) => {
+          const result = made[at] as Row | CellError;
+          one.result = result instanceof CellError ? result : one.cell.keep(one.key, result);
+        });
+      }
+      return asked.map(({ result }) => result as Row | CellError);
+    },
+  };
+}

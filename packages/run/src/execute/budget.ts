@@ -1,0 +1,147 @@
+import * as z from 'zod';
+import { type Clock, counted, sleep } from '#base';
+import { type Budget, Halt, type ModelUsage, StoreError, totalUsage, type Usage } from '#schema';
+import type { Store } from '#store';
+import { damaged, decode, IF_ABSENT } from '../records/io.ts';
+import { openingKey } from '../records/layout.ts';
+import type { OpenRound } from '../records/state.ts';
+
+const MOST_CONFLICTS = 200;
+const RECENT_WRITES = 200;
+/** Past this many replies, most of them without token counts, a budget means nothing. */
+const BLIND_REPLIES = 20;
+
+type Amount = Record<'tokens' | 'cost', number>;
+
+const poolSchema = z.object({
+  left: z.object({ tokens: z.coerce.number(), cost: z.coerce.number() }),
+  /** Lets a writer whose reply was lost see that its write landed. */
+  writes: z.array(z.string()),
+});
+
+export function hasBudget(budget: Budget | null): budget is Budget {
+  return budget !== null && (budget.max_total_tokens !== null || budget.max_cost_usd !== null);
+}
+
+function poolKey({ round, generation }: OpenRound): string {
+  return openingKey(round, generation, 'budget.json');
+}
+
+function limitsOf(budget: Budget): Amount {
+  return { tokens: budget.max_total_tokens ?? 1e15, cost: budget.max_cost_usd ?? 1e9 };
+}
+
+/** Puts what is left of the run's budget where the round's batches can reserve it. */
+export async function fillPool(store: Store, open: OpenRound, budget: Budget, spent: Usage): Promise<void> {
+  const limits = limitsOf(budget);
+  const { total_tokens, cost_usd } = totalUsage(spent);
+  const left = { tokens: limits.tokens - total_tokens, cost: limits.cost - (cost_usd ?? 0) };
+  await store.put(poolKey(open), JSON.stringify({ left, writes: [] }), IF_ABSENT);
+}
+
+export interface BudgetShareOptions {
+  store: Store;
+  clock: Clock;
+  open: OpenRound;
+  budget: Budget;
+  /** Other processes draw on the pool too. */
+  shared: boolean;
+  uniqueName: () => string;
+}
+
+/**
+ * This process's share of the budget, and where a budget stops a run. Nothing is sent without a balance, so it
+ * overspends only by the calls in flight.
+ */
+export class BudgetShare {
+  readonly #options: BudgetShareOptions;
+  readonly #balance: Amount = { tokens: 0, cost: 0 };
+  #refill: Promise<void> | undefined;
+  #replies = 0;
+  #blindReplies = 0;
+
+  constructor(options: BudgetShareOptions) {
+    this.#options = options;
+  }
+
+  /** Returns when a request may be sent. Throws a `Halt` when the budget is spent. */
+  reserve(): void | Promise<void> {
+    if (this.#blindReplies >= BLIND_REPLIES && this.#blindReplies * 2 > this.#replies) {
+      throw new Halt(
+        'budget_exceeded',
+        "The provider's replies give no token counts, so the budget can't be kept. Resume without a budget to go on.",
+      );
+    }
+    if (this.#balance.tokens > 0 && this.#balance.cost > 0) return;
+    this.#refill ??= this.#takeMore().finally(() => {
+      this.#refill = undefined;
+    });
+    return this.#refill.then(() => this.reserve());
+  }
+
+  spend(usage: Partial<ModelUsage>): void {
+    this.#balance.tokens -= usage.total_tokens ?? 0;
+    this.#balance.cost -= usage.cost_usd ?? 0;
+    this.#replies += usage.requests ?? 0;
+    this.#blindReplies += usage.requests_without_usage ?? 0;
+  }
+
+  /** Gives back what was not spent, or settles what was overspent. */
+  async release(): Promise<void> {
+    const { tokens, cost } = this.#balance;
+    if (this.#options.shared && (tokens !== 0 || cost !== 0))
+      await this.#draw(() => ({ tokens: -tokens, cost: -cost }));
+  }
+
+  async #takeMore(): Promise<void> {
+    const { budget, shared, open } = this.#options;
+    const limits = limitsOf(budget);
+    await this.#draw((left) => {
+      const portion = (unit: keyof Amount): number => {
+        const balance = this.#balance[unit];
+        if (balance > 0) return 0;
+        if (left[unit] + balance <= 0) throw this.#spent(unit);
+        // Portions shrink with the pool, so little is stranded in other lanes when it runs out.
+        const share = Math.max(left[unit] / (8 * open.lanes), limits[unit] / (500 * open.lanes));
+        return shared ? Math.min(left[unit], share - balance) : left[unit];
+      };
+      return { tokens: portion('tokens'), cost: portion('cost') };
+    });
+  }
+
+  async #draw(amountFrom: (left: Amount) => Amount): Promise<void> {
+    const { store, clock, open, uniqueName } = this.#options;
+    const key = poolKey(open);
+    const write = uniqueName();
+    let amount: Amount = { tokens: 0, cost: 0 };
+    for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+      const found = await store.get(key);
+      if (!found) throw damaged(store, key, 'is missing');
+      const { left, writes } = decode(store, key, found.body.toString(), poolSchema);
+      let landed = writes.includes(write);
+      if (!landed) {
+        amount = amountFrom(left);
+        const after = { tokens: left.tokens - amount.tokens, cost: left.cost - amount.cost };
+        const pool = { left: after, writes: [...writes.slice(1 - RECENT_WRITES), write] };
+        landed = await store.put(key, JSON.stringify(pool), { ifTag: found.tag });
+      }
+      if (landed) {
+        this.#balance.tokens += amount.tokens;
+        this.#balance.cost += amount.cost;
+        return;
+      }
+      // The write's name is random, so its last letter gives writers that collided different waits.
+      await sleep(clock, Math.min(1000, (conflicts + 1) * (write.charCodeAt(write.length - 1) % 16) * 5));
+    }
+    throw new StoreError(`${store.location}/${key}: too many writers at once.`);
+  }
+
+  #spent(unit: keyof Amount): Halt {
+    const { max_total_tokens, max_cost_usd } = this.#options.budget;
+    const [limit, field] =
+      unit === 'tokens'
+        ? [counted(max_total_tokens ?? 0, 'token'), 'max_total_tokens']
+        : [`$${max_cost_usd}`, 'max_cost_usd'];
+    return new Halt('budget_exceeded', `The budget of ${limit} is spent. Raise budget.${field} and resume to go on.`);
+  }
+}

@@ -1,0 +1,120 @@
+import { type Random, randomAt, type RandomKey, type Value } from '#base';
+import type { Cell, Column } from '#columns';
+import type { ModelReplies, ModelRequest } from '#models';
+import { addModelUsage, CellError, Interrupted } from '#schema';
+import type { RunContext } from '../context/context.ts';
+import { readImage, saveImage } from '../records/media.ts';
+import type { Equipment } from './equipment.ts';
+import { digestOf, type Journal } from './journal.ts';
+
+/** What the cells of one try of a batch share. */
+export interface BatchScope extends Equipment, Pick<RunContext, 'store' | 'control' | 'progress'> {
+  journal: Journal;
+  /** Earlier tries ran out of time with nothing to show, so a call that does so again loses its row. */
+  lastChance: boolean;
+  hasEnded(row: number): boolean;
+  warn(row: number, column: string, code: string, message: string): void;
+}
+
+/** A cell as columns see it. Whatever costs money goes through the journal first. */
+export class BatchCell implements Cell {
+  readonly #scope: BatchScope;
+  readonly row: number;
+  readonly task: number;
+  readonly position: number;
+  /** Its place in the breaker's order. Null for a salvaged cell, whose failure the breaker has counted already. */
+  readonly ticket: number | null;
+  /** What it has asked so far. The same question can come up again, as in a restart. */
+  #asked: string[] | undefined;
+
+  constructor(scope: BatchScope, row: number, task: number, position: number, isSalvage: boolean) {
+    this.#scope = scope;
+    this.row = row;
+    this.task = task;
+    this.position = position;
+    this.ticket = isSalvage ? null : scope.breaker.begin(task);
+  }
+
+  get column(): string {
+    return (this.#scope.compiled.config.columns[this.task] as Column).name;
+  }
+
+  get signal(): AbortSignal {
+    return this.#scope.control.abort;
+  }
+
+  random(lane = 0): Random {
+    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, this.position, lane);
+  }
+
+  sharedRandom(): Random {
+    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, -1);
+  }
+
+  async callModel<R extends ModelRequest>(alias: string, request: R): Promise<ModelReplies[R['kind']]> {
+    const { gateway, budget, journal, control, progress, lastChance } = this.#scope;
+    const key = digestOf(alias + JSON.stringify({ ...request, expect: undefined }));
+    const known = this.recall(key);
+    if (known) return known.value as unknown as ModelReplies[R['kind']];
+    let sent = false;
+    try {
+      return await gateway.call(alias, request, {
+        priority: this.position,
+        random: this.random(this.#asked?.length),
+        stop: control.stop,
+        abort: control.abort,
+        beforeSend: () => {
+          this.checkWanted();
+          sent = true;
+          return budget?.reserve();
+        },
+        onOutcome: (model, usage, reply) => {
+          budget?.spend(usage);
+          addModelUsage(progress.usage, model, usage);
+          const value = reply as unknown as Value;
+          journal.record(reply ? { row: this.position, column: this.column, key, value } : undefined, model, usage);
+        },
+      });
+    } catch (error) {
+      if (!(error instanceof Interrupted && sent && lastChance && !control.halt)) throw error;
+      throw new CellError('timeout', "the call never finished within one Lambda's time limit");
+    }
+  }
+
+  async remember<T extends Value>(question: string, work: () => Promise<T>): Promise<T> {
+    const key = digestOf(question);
+    const known = this.recall(key);
+    if (known) return known.value as T;
+    this.checkWanted();
+    return this.keep(key, await work());
+  }
+
+  recall(key: string): { value: Value } | undefined {
+    const asked = (this.#asked ??= []);
+    const nth = asked.filter((earlier) => earlier === key).length;
+    asked.push(key);
+    return this.#scope.journal.recall(this.position, this.column, key, nth);
+  }
+
+  keep<T extends Value>(key: string, value: T): T {
+    this.#scope.journal.record({ row: this.position, column: this.column, key, value });
+    return value;
+  }
+
+  /** Nothing new is paid for once the run is stopping or the row is lost. */
+  checkWanted(): void {
+    if (this.#scope.control.stop.aborted || this.#scope.hasEnded(this.row)) throw new Interrupted();
+  }
+
+  warn(code: string, message: string): void {
+    this.#scope.warn(this.row, this.column, code, message);
+  }
+
+  saveImage(bytes: Uint8Array, extension: string): Promise<string> {
+    return saveImage(this.#scope.store, this.column, bytes, extension);
+  }
+
+  readImage(path: string): Promise<Uint8Array | null> {
+    return readImage(this.#scope.store, path);
+  }
+}

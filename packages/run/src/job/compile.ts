@@ -1,0 +1,99 @@
+import type { Field } from '#base';
+import {
+  compileCallback,
+  compileConfig,
+  type CompileContext,
+  type CompiledConfig,
+  compilePipeline,
+  type Pipeline,
+} from '#columns';
+import { checkModels, createGateway, type Gateway } from '#models';
+import { inputsOf } from '#scheduler';
+import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
+import type { Runtime, StageOutline } from '../contract.ts';
+import { checkGate } from './gate.ts';
+import { pathIn } from './paths.ts';
+
+export interface CompiledStage {
+  index: number;
+  stage: Stage;
+  config: CompiledConfig;
+  pipeline: Pipeline;
+  callback: ReturnType<typeof compileCallback> | null;
+  outline: StageOutline;
+}
+
+export type CompileOptions = Runtime & { today: string; simulate: boolean; seedUnknown?: boolean };
+
+/** Builds a stage's columns and outputs. Throws with every problem that its config has. */
+export async function compileStage(
+  job: Job,
+  index: number,
+  seedFields: readonly Field[] | null,
+  options: CompileOptions,
+): Promise<CompiledStage> {
+  const stage = stagesOf(job)[index] as Stage;
+  const context: CompileContext = {
+    ...options,
+    path: pathIn(job, index, 'config'),
+    seedFields,
+    retrying: stage.retry_until !== null,
+    runConfig: job.run_config,
+  };
+  const config = await compileConfig(stage.config, context);
+  const problems = [...checkGate(job, index, config), ...checkProviders(job, index, config, options)];
+  try {
+    const pipeline = compilePipeline(stage, config, context);
+    const selected = pipeline.tables[pipeline.selected]?.fields ?? [];
+    const callback = stage.on_success === null ? null : compileCallback(stage.on_success, selected, context);
+    const outline = outlineOf(stage, config, seedFields, callback?.fields ?? selected);
+    if (problems.length === 0) return { index, stage, config, pipeline, callback, outline };
+  } catch (error) {
+    if (!(error instanceof InvalidJobError)) throw error;
+    problems.push(...error.problems);
+  }
+  throw new InvalidJobError(problems);
+}
+
+function outlineOf(stage: Stage, config: CompiledConfig, seed: readonly Field[] | null, fields: Field[]): StageOutline {
+  return {
+    name: stage.name,
+    seed_columns: (seed ?? []).map(({ name }) => name),
+    columns: config.columns.map((column) => ({
+      name: column.name,
+      column_type: column.config.column_type,
+      outputs: [...column.outputs],
+      inputs: inputsOf(column),
+      drop: column.config.drop,
+    })),
+    fields,
+    model_aliases: config.models.map(({ alias }) => alias),
+    num_records: stage.num_records,
+  };
+}
+
+function checkProviders(job: Job, index: number, config: CompiledConfig, options: CompileOptions): Problem[] {
+  const { operator, env, simulate } = options;
+  const needsPrices = job.budget?.max_cost_usd != null;
+  const own = (stagesOf(job)[index] as Stage).config.model_configs;
+  return checkModels(config.models, { providers: operator.providers, env, simulate, needsPrices }).map(
+    ({ alias, message }) => {
+      const at = own.findLastIndex((model) => model.alias === alias);
+      return { path: at < 0 ? `model alias "${alias}"` : pathIn(job, index, `config.model_configs[${at}]`), message };
+    },
+  );
+}
+
+export function gatewayFor(models: ModelConfig[], job: Job, runtime: Runtime, simulate: boolean): Gateway {
+  const { operator, env, clock, transport } = runtime;
+  return createGateway({
+    models,
+    providers: operator.providers,
+    env,
+    admission: job.run_config.request_admission,
+    downloadHosts: operator.download_hosts,
+    simulate,
+    clock,
+    transport,
+  });
+}

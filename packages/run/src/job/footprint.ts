@@ -1,0 +1,50 @@
+/** How many rows a batch can hold in a Lambda's memory, as far as the config and the seed tell. */
+import { sum } from '#base';
+import type { Column } from '#columns';
+import type { ModelConfig } from '#schema';
+import type { StageInput } from '../records/state.ts';
+import { inputRows } from '../rows/order.ts';
+import type { CompiledStage } from './compile.ts';
+
+/** Of cells. A batch needs several times as much while it writes them. */
+const BATCH_BYTES = 128 * 2 ** 20;
+const MOST_ROWS = 50_000;
+const SMALL_CELL_BYTES = 256;
+const EMBEDDING_BYTES = 32 * 1024;
+const BYTES_PER_TOKEN = 4;
+const DEFAULT_TIMEOUT_S = 60;
+/** Without `max_tokens`, the timeout bounds a reply: on average, this many tokens for each of its seconds. */
+const TOKENS_PER_TIMEOUT_S = 16;
+/** A retried row holds its previous attempt, and a merge reads several attempts at once. */
+const RETRY_COPIES = 4;
+
+export function timeoutSeconds({ inference_parameters }: ModelConfig): number {
+  return inference_parameters.timeout ?? DEFAULT_TIMEOUT_S;
+}
+
+/** How long before its deadline a process should stop sending. */
+export function longestCallMs(models: ModelConfig[]): number {
+  return Math.max(DEFAULT_TIMEOUT_S, ...models.map(timeoutSeconds)) * 1000;
+}
+
+/** Zero where a batch must keep its usual size: its cells can't be foreseen, or its results would follow its size. */
+export function mostBatchRows({ stage, config, pipeline }: CompiledStage, input: StageInput | null): number {
+  const processors = [...stage.config.processors, ...stage.output_processors];
+  if (stage.config.record_selection || processors.some(({ processor_type }) => processor_type === 'custom')) return 0;
+  const seedBytes = input ? sum(input.segments, ({ bytes }) => bytes) / Math.max(1, inputRows(input)) : 0;
+  const rowBytes = seedBytes + sum(config.columns, (column) => cellBytes(column, config.models));
+  const copies = pipeline.tables.length * (stage.retry_until ? RETRY_COPIES : 1);
+  return Math.min(MOST_ROWS, Math.floor(BATCH_BYTES / (rowBytes * copies)));
+}
+
+function cellBytes(column: Column, models: ModelConfig[]): number {
+  const { config, modelAliases, outputs } = column;
+  if (config.column_type === 'custom' || config.column_type === 'image') return Infinity;
+  if (config.column_type === 'embedding') return EMBEDDING_BYTES;
+  if (column.mode === 'group' && column.size === Infinity) return Infinity;
+  const model = models.find(({ alias }) => alias === modelAliases[0]);
+  if (!model) return SMALL_CELL_BYTES;
+  if ('with_trace' in config && (config.with_trace === 'all_messages' || config.tool_alias)) return Infinity;
+  const tokens = model.inference_parameters.max_tokens ?? timeoutSeconds(model) * TOKENS_PER_TIMEOUT_S;
+  return outputs.length * tokens * BYTES_PER_TOKEN;
+}

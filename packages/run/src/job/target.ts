@@ -1,0 +1,54 @@
+/** Which rows of its input a stage reads, and how many it is to make. */
+import { counted } from '#base';
+import { InvalidJobError, type Job, LIMITS, type Stage, stagesOf } from '#schema';
+import type { Store } from '#store';
+import type { StageState, State } from '../records/state.ts';
+import { inputRows, Order, strategyOf } from '../rows/order.ts';
+import { Sequence } from '../rows/sequence.ts';
+import { checkCandidateBound } from './gate.ts';
+import { pathIn } from './paths.ts';
+
+const ROWS_WITHOUT_A_SEED = 10;
+
+export function orderOf(job: Job, index: number, rows: number, seed: number): Order {
+  const stage = stagesOf(job)[index] as Stage;
+  const path = index === 0 ? pathIn(job, 0, 'config.seed_config') : `stages[${index}]`;
+  return new Order(rows, strategyOf(stage, index), { seed, stage: stage.name, path });
+}
+
+export function sequenceOf(store: Store, job: Job, state: State, index: number): Sequence {
+  const { input } = state.stages[index] as StageState;
+  return new Sequence(store, input && { input, order: orderOf(job, index, inputRows(input), state.random_seed) });
+}
+
+/** The rows that a stage is to make from an input of this many rows. */
+export function targetOf(job: Job, index: number, rows: number | null): number {
+  const selected = rows === null ? ROWS_WITHOUT_A_SEED : orderOf(job, index, rows, 0).size;
+  return stagesOf(job)[index]?.num_records ?? selected;
+}
+
+/** `before` is the stage as it has begun: its target, and the candidates that it spent on further attempts. */
+export function checkTarget(
+  job: Job,
+  index: number,
+  target: number,
+  maxRows: number | null,
+  before?: { target: number; repeats: number },
+): void {
+  const refuse = (message: string): never => {
+    throw new InvalidJobError({ path: pathIn(job, index, 'num_records'), message });
+  };
+  const most = maxRows ?? LIMITS.rows;
+  if (target > most)
+    refuse(
+      `${counted(target, 'row')} is more than the limit of ${counted(most, 'row')}. Ask for fewer, or split the seed.`,
+    );
+  if (before && target < before.target) {
+    refuse(
+      `the run already asks for ${counted(before.target, 'row')}, and can only grow. Give ${before.target} or more.`,
+    );
+  }
+  checkCandidateBound(job, index, target + (before?.repeats ?? 0));
+  // A later selection that would not fit even if no row were lost is refused before anything is spent.
+  for (let later = index + 1, rows = target; later < stagesOf(job).length; later++) rows = targetOf(job, later, rows);
+}

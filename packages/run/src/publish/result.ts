@@ -1,0 +1,69 @@
+import { inGroups, stringifyJson } from '#base';
+import { type Result, resultSchema, stagesOf, type TerminalFailure } from '#schema';
+import type { RunContext } from '../context/context.ts';
+import { writeLongFile } from '../context/long-file.ts';
+import { digestOf } from '../execute/journal.ts';
+import { buildResult, type Ending } from '../ledger/result.ts';
+import { failuresOf, type RunView, viewRun } from '../ledger/run-view.ts';
+import { haltFor } from '../records/halt.ts';
+import { IF_ABSENT, readRecord } from '../records/io.ts';
+import { FAILURES, generationKey, RESULT } from '../records/layout.ts';
+import { publishCopy, publishFile } from './files.ts';
+import { publishAsRun } from './stage.ts';
+
+const FAILURES_PER_GROUP = 100;
+
+function resultText(result: Result): string {
+  return `${stringifyJson({ ...result, terminal_failures: undefined }, { indent: 2 })}\n`;
+}
+
+/** Writes the result. The generation's own copy goes last, so a crash before it only means finishing again. */
+export async function publishResult(context: RunContext, how: Omit<Ending, 'at'>): Promise<void> {
+  const { store, invocation, generation, runtime } = context;
+  let view: RunView | null = null;
+  let result: Result;
+  try {
+    view = await viewRun(store);
+    result = await agreeOn(context, buildResult(invocation, view, { ...how, at: runtime.clock.now() }));
+    // A generation that was refused or replaced leaves the public files to the one that they describe.
+    if ((view?.state.generation ?? generation) === generation) await publishRun(context, view, result);
+  } catch (error) {
+    const halt = haltFor(error);
+    if (!halt) throw error;
+    result = buildResult(invocation, view, { halt, overrides: true, at: runtime.clock.now() });
+  }
+  await store.put(generationKey(generation, RESULT), resultText(result), IF_ABSENT);
+}
+
+/** Overlapping tries would each publish a result of their own, so the first to propose one speaks for all. */
+async function agreeOn(
+  { store, generation }: Pick<RunContext, 'store' | 'generation'>,
+  proposed: Result,
+): Promise<Result> {
+  const key = generationKey(generation, 'proposed-result.json');
+  return (await store.put(key, resultText(proposed), IF_ABSENT)) ? proposed : readRecord(store, key, resultSchema);
+}
+
+async function publishRun(context: RunContext, view: RunView | null, result: Result): Promise<void> {
+  const { store, generation, job } = context;
+  if (view && view.state.stages.length < stagesOf(job).length) await publishAsRun(context, view.state);
+  const failures = generationKey(generation, FAILURES);
+  await (view ? writeFailures(context, view, failures) : store.put(failures, ''));
+  await publishCopy(context, failures, FAILURES);
+  await publishFile(context, RESULT, resultText(result));
+}
+
+function writeFailures(context: RunContext, view: RunView, key: string): Promise<null> {
+  // A place in the list holds only while the state that it is made from stays the same.
+  const name = `failures-${digestOf(stringifyJson(view.state))}`;
+  return writeLongFile<number, null>(context, { name, key }, (from = 0) => {
+    let written = from;
+    async function* groups(): AsyncGenerator<TerminalFailure[]> {
+      for await (const group of inGroups(failuresOf(context.store, view, { from }), FAILURES_PER_GROUP)) {
+        written += group.length;
+        yield group;
+      }
+    }
+    return { groups: groups(), place: () => written, end: async () => null };
+  });
+}

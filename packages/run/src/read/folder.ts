@@ -1,0 +1,141 @@
+import * as z from 'zod';
+import { type Field, mapOrdered, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
+import { InvalidJobError, type Result, RunNotFoundError, type TerminalFailure, type UnresolvedSlot } from '#schema';
+import type { Store } from '#store';
+import type { Invocation, RunFile, RunFolder, StageOutline } from '../contract.ts';
+import { stageFolder } from '../job/paths.ts';
+import { buildResult } from '../ledger/result.ts';
+import { failuresOf, unresolvedOf, viewRun } from '../ledger/run-view.ts';
+import { CANCELLED, writeHalt } from '../records/halt.ts';
+import { findEnding, findRunId, latestInvocation } from '../records/invocation.ts';
+import { findRecord } from '../records/io.ts';
+import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
+import { ownerOf } from '../records/owner.ts';
+import { readPart } from '../records/parts.ts';
+import { loadState } from '../records/state.ts';
+import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
+import { viewStage } from '../rounds/stage-view.ts';
+
+const INTERRUPTED = {
+  code: 'interrupted',
+  message: 'The process ended before the run did. Its finished calls are saved, and a resume makes rows of them.',
+} as const;
+/** Sorts after every key under `_work/`. */
+const PAST_WORK = '_work0';
+
+export async function openRun(store: Store): Promise<RunFolder> {
+  if ((await findRunId(store)) === null) throw new RunNotFoundError(store.location);
+  return new StoredRun(store);
+}
+
+export class StoredRun implements RunFolder {
+  readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  invocation(): Promise<Invocation> {
+    return latestInvocation(this.store);
+  }
+
+  async result(): Promise<Result> {
+    const invocation = await this.invocation();
+    const isDead = ownerOf(invocation).is === 'dead';
+    const ended = await findEnding(this.store, invocation.generation);
+    if (ended) return ended;
+    const view = await viewRun(this.store, { journals: isDead });
+    return buildResult(invocation, view, isDead ? { at: null, halt: INTERRUPTED, overrides: true } : null);
+  }
+
+  async outline(): Promise<StageOutline[]> {
+    return (await loadState(this.store))?.state.outline ?? [];
+  }
+
+  async fields(stage?: string): Promise<Field[]> {
+    const outline = await this.outline();
+    return outline[stageIndex(outline, stage)]?.fields ?? [];
+  }
+
+  async *rows(stage?: string): AsyncGenerator<Row[]> {
+    const { fields, files } = await this.#dataSet(stage);
+    yield* mapOrdered(files, READ_AHEAD, ({ key, part }) => readPart(this.store, key, part, fields));
+  }
+
+  async *parts(stage?: string, from = 0): AsyncGenerator<RunFile & { next: number }> {
+    for (const { key, part, batch } of (await this.#dataSet(stage)).files) {
+      if (batch >= from) yield { key, size: part.bytes, next: batch + 1 };
+    }
+  }
+
+  /** The published files, which are the ones that users see, once they are complete. Until then, the parts behind them. */
+  async #dataSet(stage?: string): Promise<{ fields: Field[]; files: (OutputPart & { key: string })[] }> {
+    const view = await viewRun(this.store);
+    const index = view ? stageIndex(view.state.outline, stage) : -1;
+    const stored = view?.state.stages[index];
+    if (!view || !stored) return { fields: [], files: [] };
+    const output = outputOf(view.state, viewStage(view.job, view.state, index));
+    const folder = stage === undefined ? '' : stageFolder(view.job, index);
+    const parts = await partsOf(this.store, stage === undefined ? { ...output, folder: DATA_SET } : output);
+    const isPublished = stored.published_by === view.state.generation;
+    return {
+      fields: output.fields,
+      files: parts.map((one) => ({ ...one, key: isPublished ? folder + one.name : one.part.key })),
+    };
+  }
+
+  async *failures(scope: 'run' | 'invocation' = 'run'): AsyncGenerator<TerminalFailure> {
+    const view = await viewRun(this.store);
+    const only = scope === 'run' ? undefined : (await this.invocation()).generation;
+    if (!view) return;
+    for await (const failure of failuresOf(this.store, view, { only })) {
+      yield { ...failure, seed_record_id: toPlain(failure.seed_record_id) };
+    }
+  }
+
+  async *unresolved(): AsyncGenerator<UnresolvedSlot> {
+    const view = await viewRun(this.store);
+    if (view) yield* unresolvedOf(this.store, view, (await this.result()).status !== 'running');
+  }
+
+  async metadata(stage?: string): Promise<Record<string, PlainValue> | null> {
+    const folder =
+      stage === undefined ? '' : stageFolder((await this.invocation()).job, stageIndex(await this.outline(), stage));
+    const metadata = await findRecord(
+      this.store,
+      folder + METADATA,
+      z.record(z.string(), z.unknown() as z.ZodType<Value>),
+    );
+    return metadata && toPlain(metadata);
+  }
+
+  async *files(after = ''): AsyncGenerator<RunFile> {
+    // Two listings, so that the work files, which may be many, are never paged through.
+    if (after < WORK) {
+      for await (const file of this.store.list('', after || undefined)) {
+        if (file.key >= WORK) break;
+        yield file;
+      }
+    }
+    yield* this.store.list('', after > PAST_WORK ? after : PAST_WORK);
+  }
+
+  async cancel(): Promise<boolean> {
+    const invocation = await this.invocation();
+    if (ownerOf(invocation).is === 'dead' || (await findEnding(this.store, invocation.generation))) return false;
+    await writeHalt(this.store, invocation.generation, CANCELLED);
+    return true;
+  }
+}
+
+function stageIndex(outline: StageOutline[], stage: string | undefined): number {
+  const index = stage === undefined ? outline.length - 1 : outline.findIndex(({ name }) => name === stage);
+  if (index >= 0 || stage === undefined) return index;
+  throw new InvalidJobError({
+    path: 'stage',
+    message: `the run has no stage "${stage}".${suggest(
+      stage,
+      outline.map(({ name }) => name),
+    )}`,
+  });
+}

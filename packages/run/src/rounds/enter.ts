@@ -1,0 +1,116 @@
+import { range } from '#base';
+import { Halt, InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
+import type { Store } from '#store';
+import type { RunContext } from '../context/context.ts';
+import type { CompiledStage } from '../job/compile.ts';
+import { chooseBatchSize } from '../job/sizing.ts';
+import { checkTarget, sequenceOf, targetOf } from '../job/target.ts';
+import { generationKey } from '../records/layout.ts';
+import type { StageInput, StageState, State } from '../records/state.ts';
+import { inputRows } from '../rows/order.ts';
+import {
+  chunkCount,
+  decodeHead,
+  encodeLine,
+  type LinePage,
+  readChunk,
+  type Snapshot,
+  type SnapshotProgress,
+  writeSnapshot,
+} from '../rows/snapshot.ts';
+import { outputOf, outputRevision, traceOutput } from './output.ts';
+import { policyOf, viewStage } from './stage-view.ts';
+
+/** A stage's state for this input and this job: new, or grown from what it was. */
+export function enterStage(
+  context: Pick<RunContext, 'job' | 'invocation' | 'driver' | 'runtime'>,
+  compiled: CompiledStage,
+  input: StageInput | null,
+  before?: StageState,
+): StageState {
+  const { job } = context;
+  const { index, stage, pipeline } = compiled;
+  const target = targetOf(job, index, input && inputRows(input));
+  checkGrowth(context, index, target, before);
+  if (before) return { ...before, input, target };
+  return {
+    name: stage.name,
+    target,
+    batch_size: chooseBatchSize(context, compiled, target, input),
+    input,
+    tables: [...pipeline.tables],
+    selected: pipeline.selected,
+    rounds: [],
+    published_by: 0,
+    summaries: null,
+  };
+}
+
+/** Refuses a target that a stage can't take, be it new or begun. */
+export function checkGrowth(
+  { job, invocation }: Pick<RunContext, 'job' | 'invocation'>,
+  index: number,
+  target: number,
+  before?: StageState,
+): void {
+  const begun = before && { target: before.target, ...policyOf(stagesOf(job)[index] as Stage).scope(before) };
+  checkTarget(job, index, target, invocation.max_rows, begun);
+}
+
+/** Seeds a stage from the one before. A target that does not fit stops the run, since rows have been paid for by now. */
+export async function enterLaterStage(context: RunContext, state: State, index: number): Promise<StageState> {
+  const input = await takeOutput(context, state, index);
+  const compiled = await context.compiler.stage(state, index);
+  try {
+    return enterStage(context, compiled, input, state.stages[index]);
+  } catch (error) {
+    if (!(error instanceof InvalidJobError)) throw error;
+    throw new Halt('step_failed', `${error.message} Then resume the run: its earlier stages are kept.`);
+  }
+}
+
+/** Whether a later stage has begun, with all of the output before it and the row count that the job now asks for. */
+export function isEntered(job: Job, state: State, index: number): boolean {
+  const stored = state.stages[index];
+  if (!stored?.input || index === 0) return stored !== undefined;
+  const isCurrent = stored.input.version === outputRevision(state.stages[index - 1] as StageState);
+  return isCurrent && stored.target === targetOf(job, index, inputRows(stored.input));
+}
+
+/** Makes the previous stage's output this one's input. Rows that it has gained since go at the end, so none moves. */
+async function takeOutput(context: RunContext, state: State, index: number): Promise<StageInput> {
+  const { store, job, checkpoints, generation } = context;
+  const output = outputOf(state, viewStage(job, state, index - 1));
+  const version = outputRevision(state.stages[index - 1] as StageState);
+  const before = state.stages[index]?.input ?? { fields: output.fields, segments: [], version: '', shuffled: {} };
+  if (before.version === version) return before;
+  async function* read(fromBatch: number | undefined): AsyncGenerator<LinePage<number>> {
+    const isTaken = await takenRows(store, before);
+    for await (const { batch, rows } of traceOutput(
+      store,
+      output,
+      sequenceOf(store, job, state, index - 1),
+      fromBatch,
+    )) {
+      const fresh = rows.filter(({ origin }) => !isTaken(origin.from));
+      yield { cursor: batch, lines: fresh.map(({ row, origin }) => encodeLine(origin, row, output.fields)) };
+    }
+  }
+  const { segment } = await checkpoints.run<SnapshotProgress<number>, Snapshot>(`input-${index}`, (resumption) =>
+    writeSnapshot({ store, prefix: generationKey(generation, `input-${index}`), read, ...resumption }),
+  );
+  return { ...before, version, segments: segment.rows > 0 ? [...before.segments, segment] : before.segments };
+}
+
+/** Which positions of the previous stage an input holds, at a bit each. */
+async function takenRows(store: Store, input: StageInput): Promise<(position: number) => boolean> {
+  const words: number[] = [];
+  for (const segment of input.segments) {
+    for (const chunk of range(0, chunkCount(segment))) {
+      for (const { from } of (await readChunk(store, segment, chunk)).map(decodeHead)) {
+        words[Math.floor(from / 30)] = (words[Math.floor(from / 30)] ?? 0) | (1 << (from % 30));
+      }
+    }
+  }
+  return (position) => ((words[Math.floor(position / 30)] ?? 0) & (1 << (position % 30))) !== 0;
+}

@@ -1,0 +1,103 @@
+import * as z from 'zod';
+import { type Field, mapOrdered, type Row, type Value } from '#base';
+import type { Store } from '#store';
+import { readChecked } from '../records/checked.ts';
+import { publishedKey } from '../records/layout.ts';
+import { type Part, readMarker } from '../records/marker.ts';
+import { readPart } from '../records/parts.ts';
+import { fromRanges } from '../records/ranges.ts';
+import { batchCount, type Round, type StageState, type State } from '../records/state.ts';
+import { readIndex } from '../records/tally.ts';
+import { originOf } from '../records/work-row.ts';
+import type { Sequence } from '../rows/sequence.ts';
+import type { LineHead } from '../rows/snapshot.ts';
+import type { StageView } from './kind.ts';
+
+export const READ_AHEAD = 3;
+const CALLBACK_FOLDER = 'callback-output';
+
+const headsSchema = z.array(
+  z.object({ from: z.int(), source_row_index: z.int().nullable(), seed_record_id: z.unknown() as z.ZodType<Value> }),
+);
+
+/** A row of a stage's output, with the caller's record that it came from. */
+export interface TracedRow {
+  row: Row;
+  origin: LineHead;
+}
+
+/** The round whose parts are the stage's tables. */
+export function tableRound(stored: StageState): Round | undefined {
+  return stored.rounds.find(({ kind }) => kind === 'rows' || kind === 'merge');
+}
+
+/** Changes whenever the stage's output does. */
+export function outputRevision(stored: StageState): string {
+  const tally = tableRound(stored)?.tally;
+  return `${tally?.settled ?? 0} ${tally?.revision ?? 'rows'}`;
+}
+
+/** The callback's round, if it has seen the stage's present output. */
+export function callbackRound(stored: StageState): Round | undefined {
+  return stored.rounds.find(({ kind, revision }) => kind === 'callback' && revision === outputRevision(stored));
+}
+
+/** One table of a round. Without a round it is empty. */
+export interface Output {
+  round: Round | undefined;
+  table: number;
+  folder: string;
+  fields: Field[];
+}
+
+export function tablesOf(stored: StageState): Output[] {
+  return stored.tables.map((table, index) => ({ ...table, round: tableRound(stored), table: index }));
+}
+
+/** What the stage passes on: the table that its `output` selects, or the rows that its callback last picked from that. */
+export function outputOf(state: State, { index, stage, stored }: StageView): Output {
+  if (stage.on_success === null) return tablesOf(stored)[stored.selected] as Output;
+  const round = stored.rounds.find(({ kind }) => kind === 'callback');
+  return { round, table: 0, folder: CALLBACK_FOLDER, fields: state.outline[index]?.fields ?? [] };
+}
+
+export function rowsIn({ round, table }: Output): number {
+  return round?.tally.table_rows[table] ?? 0;
+}
+
+export interface OutputPart {
+  batch: number;
+  generation: number;
+  part: Part;
+  /** Its name once it is published, within the stage's folder. */
+  name: string;
+}
+
+export async function partsOf(store: Store, { round, table, folder }: Output): Promise<OutputPart[]> {
+  if (!round) return [];
+  return (await readIndex(store, round)).flatMap(({ batch, generation, parts }) => {
+    const part = parts[table];
+    return part ? [{ batch, generation, part, name: publishedKey(folder, batch, batchCount(round)) }] : [];
+  });
+}
+
+/** Reads an output from a batch on, and finds each row's origin through the stage's own input. */
+export async function* traceOutput(
+  store: Store,
+  output: Output,
+  sequence: Sequence,
+  fromBatch = 0,
+): AsyncGenerator<{ batch: number; rows: TracedRow[] }> {
+  const round = output.round as Round;
+  const originsOf = async ({ batch, generation, part }: OutputPart): Promise<LineHead[]> => {
+    if (round.kind === 'callback') return readChecked(store, `${part.key}.origins`, headsSchema);
+    const marker = await readMarker(store, round.id, batch, generation);
+    const rows = await sequence.at(fromRanges(marker.parts[output.table]?.positions ?? []));
+    return rows.map((row) => ({ from: row.position, ...originOf(row) }));
+  };
+  const parts = (await partsOf(store, output)).filter(({ batch }) => batch >= fromBatch);
+  yield* mapOrdered(parts, READ_AHEAD, async (one) => {
+    const [rows, origins] = await Promise.all([readPart(store, one.part.key, one.part, output.fields), originsOf(one)]);
+    return { batch: one.batch, rows: rows.map((row, at) => ({ row, origin: origins[at] as LineHead })) };
+  });
+}

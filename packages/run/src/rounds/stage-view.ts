@@ -1,0 +1,58 @@
+/** Which round a stage needs next. Pure functions of the job and the state: nothing here touches the store. */
+import { type Job, type RunErrorInfo, type Stage, stagesOf } from '#schema';
+import { isStop } from '../records/halt.ts';
+import type { Round, StageState, State } from '../records/state.ts';
+import { inputRows, strategyOf } from '../rows/order.ts';
+import { retryPolicy } from './attempt.ts';
+import type { Policy, RoundKind, StageView } from './kind.ts';
+import { PLAIN_POLICY } from './plain.ts';
+import { selectionPolicy } from './selection.ts';
+
+export function policyOf({ retry_until, config }: Stage): Policy {
+  if (retry_until) return retryPolicy(retry_until);
+  return config.record_selection ? selectionPolicy(config.record_selection) : PLAIN_POLICY;
+}
+
+export function viewStage(job: Job, state: State, index: number): StageView {
+  const stage = stagesOf(job)[index] as Stage;
+  const policy = policyOf(stage);
+  const retries = policy.whyNotRetried === null && frozenAfter(stagesOf(job), state, index) === null;
+  const retryBefore = retries ? (state.retries.at(-1)?.generation ?? 0) : 0;
+  return { index, stage, stored: state.stages[index] as StageState, policy, retryBefore };
+}
+
+export function kindOf({ policy }: StageView, round: Round): RoundKind {
+  return policy.kinds.find(({ name }) => name === round.kind) as RoundKind;
+}
+
+/** The round that the stage needs next, among the kinds that `may` run. Null when it needs none. */
+export function dueRound(view: StageView, may: (kind: RoundKind) => boolean = () => true): Round | null {
+  for (const kind of view.policy.kinds) {
+    const round = may(kind) ? kind.next(view) : null;
+    if (round) return round;
+  }
+  return null;
+}
+
+/** Whether some rows are still to be filled. */
+export function hasRowsDue(view: StageView): boolean {
+  return dueRound(view, ({ filling }) => filling !== null) !== null;
+}
+
+/** A stopped run still gathers and publishes the rows that it has, since that calls no model. */
+export function mayRun(kind: RoundKind, halt: RunErrorInfo | null): boolean {
+  if (halt === null) return true;
+  return !kind.filling && isStop(halt) && !['superseded', 'store_unavailable', 'interrupted'].includes(halt.code);
+}
+
+/** The first later stage that has begun and can't take more input, since that would move the rows that it has. */
+export function frozenAfter(stages: Stage[], state: State, index: number): string | null {
+  for (let later = index + 1; later < state.stages.length; later++) {
+    const { input, target, rounds, name } = state.stages[later] as StageState;
+    const { shuffle, selection } = strategyOf(stages[later] as Stage, later);
+    const wraps =
+      input !== null && Math.max(target, ...rounds.map(({ start, size }) => start + size)) > inputRows(input);
+    if (shuffle || selection || wraps || stages[later - 1]?.on_success) return name;
+  }
+  return null;
+}

@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { type Field, getOwn, parseJson, type Row, setOwn, stringifyJson, type Value } from '#base';
+import type { Store } from '#store';
+import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
+import { damaged } from '../records/io.ts';
+import { padded } from '../records/layout.ts';
+import type { Segment } from '../records/state.ts';
+import type { Origin } from '../records/work-row.ts';
+
+const CHUNK_ROWS = 1000;
+const CHUNK_BYTES = 2 * 2 ** 20;
+const SAMPLE_ROWS = 8;
+
+export interface LineHead extends Origin {
+  /** Its position in the stage before, or its row in the seed. */
+  from: number;
+}
+
+/** A row of a snapshot is its head, a tab and its cells, so that heads can be read without parsing cells. */
+export function encodeLine(
+  { from, source_row_index, seed_record_id }: LineHead,
+  row: Row,
+  fields: readonly Field[],
+): string {
+  const cells = fields.map(({ name }) => getOwn(row, name) ?? null);
+  return `[${from},${source_row_index},${stringifyJson(seed_record_id)}]\t${stringifyJson(cells)}`;
+}
+
+export function decodeHead(line: string): LineHead {
+  const head = parseJson(line.slice(0, line.indexOf('\t'))) as [number, number | null, Value];
+  return { from: head[0], source_row_index: head[1], seed_record_id: head[2] };
+}
+
+export function decodeCells(line: string, fields: readonly Field[]): Row {
+  const cells = parseJson(line.slice(line.indexOf('\t') + 1)) as Value[];
+  const row: Row = {};
+  fields.forEach(({ name }, index) => setOwn(row, name, cells[index] ?? null));
+  return row;
+}
+
+export function chunkKey(segment: Pick<Segment, 'prefix'>, chunk: number): string {
+  return `${segment.prefix}/${padded(chunk)}.rows`;
+}
+
+export function chunkCount(segment: Segment): number {
+  return segment.rows === 0 ? 0 : Math.ceil(segment.rows / segment.chunk_rows);
+}
+
+export async function readChunk(store: Store, segment: Segment, chunk: number): Promise<string[]> {
+  const key = chunkKey(segment, chunk);
+  const lines = await readCheckedLines(store, key);
+  const expected = Math.min(segment.chunk_rows, segment.rows - chunk * segment.chunk_rows);
+  if (lines.length !== expected) throw damaged(store, key, `holds ${lines.length} rows where ${expected} were written`);
+  return lines;
+}
+
+export interface LinePage<Cursor> {
+  lines: string[];
+  /** Reading from here gives this page again. */
+  cursor: Cursor;
+}
+
+export interface Snapshot {
+  segment: Segment;
+  digest: string;
+}
+
+export interface SnapshotProgress<Cursor> extends Snapshot {
+  cursor: Cursor;
+  /** The rows of the cursor's page that are already written. */
+  skip: number;
+}
+
+export interface SnapshotOptions<Cursor> {
+  /** Null only takes the digest. */
+  store: Store | null;
+  prefix: string;
+  read(cursor: Cursor | undefined): AsyncIterable<LinePage<Cursor>>;
+  saved: SnapshotProgress<Cursor> | undefined;
+  /** Called after each chunk. It throws to stop there. */
+  checkpoint: (progress: () => SnapshotProgress<Cursor>) => Promise<void>;
+}
+
+/** Streams rows into chunks. Chunks and digest depend on the rows alone, not on their pages or on any pause. */
+export async function writeSnapshot<Cursor>(options: SnapshotOptions<Cursor>): Promise<Snapshot> {
+  const { store, prefix, saved } = options;
+  const segment = saved?.segment ?? { prefix, rows: 0, chunk_rows: 0, bytes: 0 };
+  let digest = saved?.digest ?? '';
+  let skip = saved?.skip ?? 0;
+  let lines: string[] = [];
+  const flush = async (): Promise<void> => {
+    const body = Buffer.from(encodeCheckedLines(lines));
+    await store?.put(chunkKey(segment, segment.rows / segment.chunk_rows), body);
+    digest = createHash('sha256').update(digest).update(body).digest('hex');
+    segment.rows += lines.length;
+    segment.bytes += body.length;
+    lines = [];
+  };
+  for await (const { lines: page, cursor } of options.read(saved?.cursor)) {
+    for (let index = skip; index < page.length; index++) {
+      lines.push(page[index] as string);
+      if (segment.chunk_rows === 0 && lines.length === SAMPLE_ROWS) segment.chunk_rows = chunkRowsFor(lines);
+      if (lines.length !== segment.chunk_rows) continue;
+      await flush();
+      await options.checkpoint(() => ({ segment, digest, cursor, skip: index + 1 }));
+    }
+    skip = Math.max(0, skip - page.length);
+  }
+  segment.chunk_rows ||= SAMPLE_ROWS;
+  if (lines.length > 0) await flush();
+  return { segment, digest };
+}
+
+function chunkRowsFor(sample: string[]): number {
+  const rowBytes = sample.reduce((bytes, line) => bytes + line.length, 0) / sample.length;
+  return Math.max(SAMPLE_ROWS, Math.min(CHUNK_ROWS, Math.floor(CHUNK_BYTES / rowBytes)));
+}

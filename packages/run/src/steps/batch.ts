@@ -1,0 +1,141 @@
+/** The batch step: takes the batch's rows, fills them, and commits. */
+import { type FailureKind, Halt } from '#schema';
+import { fromJournal } from '../execute/answers.ts';
+import { type Filled, fillRows } from '../execute/fill.ts';
+import { Journal } from '../execute/journal.ts';
+import { growShare } from '../execute/lanes.ts';
+import { longestCallMs } from '../job/footprint.ts';
+import { haltFor } from '../records/halt.ts';
+import { newestMarker } from '../records/marker.ts';
+import { uniqueName } from '../records/names.ts';
+import type { WorkRow } from '../records/work-row.ts';
+import type { BatchTry, Filling, RoundContext } from '../rounds/kind.ts';
+import { pendingRows } from '../rounds/round.ts';
+import { mayRun } from '../rounds/stage-view.ts';
+import { commitAsGiven, commitFilled } from './commit.ts';
+
+const MOST_IDLE_TRIES = 6;
+/** Enough rows to trip the early shutdown if every one fails. */
+const PILOT_ROWS = 48;
+
+/** A batch that is `out_of_time` has saved its journal, and is to be called again. */
+export type BatchEnd = 'done' | 'out_of_time';
+
+export async function runBatch(opened: RoundContext, ordinal: number): Promise<BatchEnd> {
+  const {
+    context: { control },
+    kind,
+  } = opened;
+  let end: BatchEnd = 'done';
+  try {
+    const batch = await beginTry(opened, ordinal);
+    if (batch && kind.filling) end = await withJournal(batch, (journal) => fillAndCommit(batch, journal, ordinal));
+    else if (batch && mayRun(kind, control.halt)) await commitAsGiven(batch, await kind.rows(batch));
+  } catch (error) {
+    const halt = haltFor(error);
+    if (!halt) throw error;
+    control.raise(halt);
+  }
+  // Reduce takes a batch without a marker for lost, unless a halt is stored.
+  if (control.halt) await control.sync();
+  return end;
+}
+
+/** Tries the first rows before the map widens, so that a broken config costs few calls. The batch replays them. */
+export async function runPilot(opened: RoundContext): Promise<void> {
+  const { columns } = (await opened.compiled()).config;
+  // A whole-batch column must see its whole batch.
+  if (columns.some((column) => column.mode === 'group' && column.size === Infinity)) return;
+  const batch = await beginTry(opened, 0);
+  if (!batch) return;
+  await withJournal(batch, async (journal) => {
+    const { gateway, release } = await batch.equipment();
+    gateway.setLanes(1);
+    await fill(batch, journal, pendingRows(batch, await batch.kind.rows(batch)).slice(0, PILOT_ROWS));
+    await journal.flush();
+    await release();
+    report(batch, journal, null);
+  });
+  await opened.context.control.sync();
+}
+
+/** Null if the batch has been committed already. */
+async function beginTry(opened: RoundContext, ordinal: number): Promise<BatchTry | null> {
+  const { store, control, runtime, generation, driver } = opened.context;
+  const item = await opened.work.at(ordinal);
+  const [prior] = await Promise.all([
+    newestMarker(store, opened.round.id, item.batch, generation),
+    driver.separateProcesses && control.sync(),
+  ]);
+  return prior.generation >= generation ? null : { ...opened, item, prior, name: uniqueName(runtime) };
+}
+
+async function withJournal<T>(batch: BatchTry, work: (journal: Journal) => Promise<T>): Promise<T> {
+  const { store, runtime, generation, control } = batch.context;
+  const address = { store, round: batch.round.id, batch: batch.item.batch, generation };
+  const journal = new Journal(address, batch.prior, batch.name, runtime.clock);
+  try {
+    await journal.replay(batch.view.retryBefore);
+    if (runtime.deadline !== undefined) {
+      control.windDownBefore(runtime.deadline, longestCallMs((await batch.compiled()).config.models));
+    }
+    return await work(journal);
+  } catch (error) {
+    if (!control.hasLostFolder) await journal.flush().catch(() => {}); // The first error is the one to report.
+    throw error;
+  } finally {
+    journal.close();
+  }
+}
+
+async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number): Promise<BatchEnd> {
+  const { context, open, item, kind } = batch;
+  const { control } = context;
+  if (control.halt && journal.isBlank) return 'done';
+  if (!control.halt && journal.idleTries >= MOST_IDLE_TRIES) {
+    throw new Halt(
+      'throttled',
+      `Batch ${item.batch} finished nothing in ${MOST_IDLE_TRIES} whole Lambda calls. Check the provider's limits, and how long plugins take.`,
+    );
+  }
+  const pending = pendingRows(batch, await kind.rows(batch));
+  const { gateway, release } = await batch.equipment();
+  const over = new AbortController();
+  const growing = growShare(context, open, gateway, ordinal, over.signal);
+  const filled = await fill(batch, journal, pending).finally(() => over.abort());
+  await growing;
+  await control.checkFolder();
+  const outOfTime = !control.halt && filled.done.length + filled.failures.length < pending.length;
+  if (outOfTime) await journal.pause();
+  else if (control.halt?.code !== 'superseded' && (await commitFilled(batch, journal, pending, filled)))
+    await journal.discard();
+  else await journal.flush();
+  await release();
+  report(batch, journal, outOfTime ? null : filled);
+  return outOfTime ? 'out_of_time' : 'done';
+}
+
+async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[]): Promise<Filled> {
+  const equipment = await batch.equipment();
+  const filling = batch.kind.filling as Filling;
+  return fillRows(batch.context, rows, {
+    equipment,
+    journal,
+    startingCells: (row) => filling.startingCells(row, batch.round, equipment.compiled),
+    sources: [fromJournal],
+  });
+}
+
+function report({ context, round, item }: BatchTry, journal: Journal, committed: Filled | null): void {
+  const failures: Partial<Record<FailureKind, number>> = {};
+  for (const { failure_kind } of committed?.failures ?? []) failures[failure_kind] = (failures[failure_kind] ?? 0) + 1;
+  context.runtime.onEvent?.({
+    type: 'batch',
+    round: round.id,
+    batch: item.batch,
+    committed: committed !== null,
+    rows_finished: committed?.done.length ?? 0,
+    failures,
+    usage: journal.usage,
+  });
+}

@@ -1,0 +1,47 @@
+/** The judge summaries of a stage's profile, which cost a call each. */
+import { randomAt, randomKey } from '#base';
+import { summariseJudges } from '#columns';
+import { addModelUsage, sumUsage } from '#schema';
+import type { RunContext } from '../context/context.ts';
+import { type State, withStage } from '../records/state.ts';
+import { readProfile } from '../records/tally.ts';
+import type { StageView } from '../rounds/kind.ts';
+import { type Output, outputRevision, rowsIn, tableRound, tablesOf } from '../rounds/output.ts';
+import { raises } from '../rounds/summary.ts';
+
+/** Not while the stage raises on its bounds: a resume with a higher bound would change the rows that they describe. */
+export function needsSummaries(view: StageView): boolean {
+  const { stage, stored } = view;
+  if (raises(view)) return false;
+  const hasRows = rowsIn(tablesOf(stored)[0] as Output) > 0;
+  return stage.config.profilers.length > 0 && hasRows && stored.summaries?.revision !== outputRevision(stored);
+}
+
+export async function summarise(
+  { store, control, compiler }: Pick<RunContext, 'store' | 'control' | 'compiler'>,
+  state: State,
+  { index, stage, stored }: StageView,
+): Promise<State> {
+  const { stop, abort } = control;
+  const gateway = compiler.gateway(await compiler.stage(state, index));
+  const usage = sumUsage(stored.summaries?.usage ?? {});
+  const ask = async (alias: string, text: string): Promise<string> => {
+    const reply = await gateway.call(
+      alias,
+      { kind: 'chat', messages: [{ role: 'user', content: [{ type: 'text', text }] }] },
+      {
+        priority: 0,
+        random: randomAt(randomKey(state.random_seed, text), 0),
+        stop,
+        abort,
+        onOutcome: (model, added) => addModelUsage(usage, model, added),
+      },
+    );
+    return reply.text;
+  };
+  const profiles = await summariseJudges(await readProfile(store, tableRound(stored)), stage.config.profilers, ask);
+  return withStage(state, index, {
+    summaries: { revision: outputRevision(stored), profiles, usage },
+    published_by: 0,
+  });
+}
