@@ -218,7 +218,10 @@ test('a disk that fills at any write stops the run with the cause, and it resume
     room.writes = Infinity;
     expect((await run.local(job)).status).toBe('partial');
     expect([await run.rows(), await run.failures()], `write ${writes}`).toEqual(expected);
-    expect(run.calls.length, `write ${writes}`).toBeLessThanOrEqual(roomy.run.calls.length + 3);
+    // A rejection costs nothing, and is written down only once another call has been answered.
+    const paidIn = ({ calls }: VirtualRun) => calls.filter(({ prompt }) => prompt !== 'text #4').length;
+    expect(paidIn(run), `write ${writes}`).toBeLessThanOrEqual(paidIn(roomy.run) + 3);
+    expect(run.calls.length - paidIn(run)).toBeLessThanOrEqual(2);
   }
 });
 

@@ -1,10 +1,13 @@
 import { type Clock, onAbort, randomAt } from '#base';
-import { Interrupted, type ModelConfig, type Provider } from '#schema';
+import { Interrupted, type ModelConfig, type ModelUsage, type Provider } from '#schema';
 import { TokenForecast } from './admission/forecast.ts';
 import { type Gate, ONE, PROBE_PRIORITY } from './admission/gate.ts';
 import type { CallOptions, Exchange, Fault, ModelRequest, Transport } from './contract.ts';
-import { runError } from './recovery/errors.ts';
+import { timeoutOf } from './providers/client.ts';
+import { runError, tooSlow } from './recovery/errors.ts';
+import type { Patience } from './recovery/patience.ts';
 import { type Sent, ThrottleWatch } from './recovery/throttle-watch.ts';
+import { TimeoutWatch } from './recovery/timeout-watch.ts';
 import { usageOf } from './usage.ts';
 
 export interface ChannelOptions {
@@ -13,6 +16,7 @@ export interface ChannelOptions {
   prices: Provider['models'][string] | undefined;
   clock: Clock;
   cooldownSeconds: number | undefined;
+  patience: Patience;
   /** Told of every outcome, with the request's place in the order of sending. */
   observe(fault: Fault | null, serial: number): void;
 }
@@ -33,12 +37,13 @@ export class Channel {
   serial = 0;
   readonly #options: ChannelOptions;
   readonly #forecast = new TokenForecast();
+  readonly #timeouts = new TimeoutWatch();
   readonly #ending = new AbortController();
   #endedBy: Error | undefined;
 
   constructor(options: ChannelOptions) {
     this.#options = options;
-    this.throttling = new ThrottleWatch(options.gate, options.clock, options.cooldownSeconds);
+    this.throttling = new ThrottleWatch(options.gate, options.clock, options.cooldownSeconds, options.patience);
   }
 
   /** Aborts when the channel ends. */
@@ -48,7 +53,7 @@ export class Channel {
 
   /** `throttles` is the number of 429s that this call has met so far. */
   async send(model: ModelConfig, request: ModelRequest, call: CallOptions, throttles: number): Promise<Exchange> {
-    const { gate, transport, prices } = this.#options;
+    const { gate, transport } = this.#options;
     this.throwIfStopped(call);
     const estimate = gate.metersTokens ? this.#forecast.estimate(model, request) : ONE;
     const slot = await gate.enter(call.priority, estimate, call.stop);
@@ -62,11 +67,14 @@ export class Channel {
       }
       const serial = this.serial++;
       const isControl = this.throttling.sending(throttles);
+      const isProbe = call.priority === PROBE_PRIORITY;
+      const timed = isProbe ? undefined : this.#timeouts.sending(call.priority);
       const exchange = await transport(model, request, call);
       if (!exchange.ok && call.abort.aborted) throw new Interrupted();
       tokens = tokensUsed(exchange);
-      this.#learn(model, exchange, { slot, isControl, throttles, isProbe: call.priority === PROBE_PRIORITY });
-      call.onOutcome?.(model.model, usageOf(exchange, prices), exchange.ok ? exchange.reply : null);
+      this.#learn(model, exchange, { slot, isControl, throttles, isProbe });
+      if (this.#timeouts.observe(exchange, timed)) this.end(tooSlow(model, timeoutOf(model)));
+      call.onOutcome?.(model.model, this.#usageOf(model, request, exchange), exchange.ok ? exchange.reply : null);
       this.#options.observe(exchange.ok ? null : exchange.fault, serial);
       return exchange;
     } finally {
@@ -105,12 +113,22 @@ export class Channel {
     if (stop.aborted || abort.aborted) throw new Interrupted();
   }
 
+  /** A provider goes on with a request that timed out, and may well bill it. */
+  #usageOf(model: ModelConfig, request: ModelRequest, exchange: Exchange): Partial<ModelUsage> {
+    const { prices } = this.#options;
+    const usage = usageOf(exchange, prices);
+    if (exchange.ok || exchange.fault.kind !== 'timeout' || exchange.billed) return usage;
+    const billed = { tokens: this.#timeouts.guessTokens(model, request), images: request.kind === 'image' ? 1 : 0 };
+    const { total_tokens = 0, cost_usd } = usageOf({ ...exchange, billed }, prices);
+    return { ...usage, timed_out: { requests: 1, tokens: total_tokens, cost_usd: cost_usd ?? 0 } };
+  }
+
   #learn(model: ModelConfig, exchange: Exchange, sent: Sent): void {
     if (exchange.ok) {
-      this.throttling.succeeded(sent);
+      if (this.throttling.succeeded(sent)) this.#options.patience.answered(model);
       if (!sent.isProbe) this.#forecast.learn(exchange.tokens);
     } else if (exchange.fault.kind === 'throttled') {
-      const endless = this.throttling.throttled(exchange.fault, sent);
+      const endless = this.throttling.throttled(model, exchange.fault, sent);
       if (endless) this.end(runError(model, exchange.fault, endless));
     } else if (exchange.fault.kind === 'quota') {
       this.end(runError(model, exchange.fault, { requests: 1, ms: 0 }));

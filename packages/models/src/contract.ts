@@ -97,6 +97,10 @@ export interface GatewayOptions {
   downloadHosts: readonly string[] | null;
   simulate: boolean;
   clock: Clock;
+  /** How long an outage or throttling is waited out, where that is longer than usual. */
+  waitForProviderMs?: number | undefined;
+  /** Told when calls are waiting for a provider, and when they go on. */
+  onNotice?: ((message: string) => void) | undefined;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport | undefined;
 }
@@ -124,6 +128,10 @@ export interface Fault {
   /** Our own words, such as `HTTP 503` or `connection reset`. */
   detail: string;
   retryAfterMs?: number;
+  /** Only for a fault of the network on the way to the provider: what mends it, as a sentence with no full stop. */
+  remedy?: string;
+  /** The server says that it is still loading the model. */
+  isLoading?: boolean;
 }
 
 /** Sends one request, once. It never throws for a provider's fault. */

@@ -6,6 +6,7 @@ import { Meter } from './admission/meter.ts';
 import { groupByRoute } from './check.ts';
 import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Transport } from './contract.ts';
 import { Network } from './providers/network.ts';
+import { Patience } from './recovery/patience.ts';
 import { Route } from './route.ts';
 
 type Limits = Pick<Provider, 'requests_per_minute' | 'tokens_per_minute'>;
@@ -61,7 +62,9 @@ function planRoutes(options: GatewayOptions, transport: Transport): { targets: M
     byProvider.set(name, common);
     const meters = [...common.meters, ...metersOf(settings)];
     const gate = new Gate({ cap, meters, admission, dispatcher: common.dispatcher });
-    const route = new Route({ gate, transport, prices: settings, clock, cooldownSeconds: admission?.cooldown_seconds });
+    const patience = new Patience(options.waitForProviderMs, options.onNotice);
+    const cooldownSeconds = admission?.cooldown_seconds;
+    const route = new Route({ gate, transport, prices: settings, clock, cooldownSeconds, patience });
     gates.push(gate);
     for (const model of models) targets.set(model.alias, { model, route });
   }

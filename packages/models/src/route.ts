@@ -35,7 +35,7 @@ export class Route {
 
   constructor(options: Omit<ChannelOptions, 'observe'>) {
     this.#channel = new Channel({ ...options, observe: (fault, serial) => this.#outages.observe(fault, serial) });
-    this.#outages = new OutageWatch(this.#channel, options.gate, options.clock);
+    this.#outages = new OutageWatch(this.#channel, options.gate, options.clock, options.patience);
   }
 
   async call(model: ModelConfig, request: ModelRequest, call: CallOptions): Promise<ModelReply> {
@@ -45,7 +45,13 @@ export class Route {
       if (exchange.ok) return exchange.reply;
       const { fault } = exchange;
       history.tries++;
-      if (isAboutRequest(fault)) throw rowError(fault, history.tries);
+      if (
+        fault.kind === 'rejected' &&
+        (await this.#outages.wasRefusingAll(model, call)) &&
+        history.outages++ < MOST_OUTAGES
+      )
+        continue;
+      if (fault.kind === 'rejected' || isAboutRequest(fault)) throw rowError(fault, history.tries);
       this.#channel.throwIfStopped(call);
       const delayMs =
         fault.kind === 'throttled'
@@ -56,7 +62,7 @@ export class Route {
   }
 
   async healthCheck(model: ModelConfig, signal: AbortSignal): Promise<void> {
-    const exchange = await this.#outages.probeUntilAnswered(model, signal);
+    const exchange = await this.#outages.checkHealth(model, signal);
     const fault = exchange.ok ? faultOfTestReply(exchange.reply) : exchange.fault;
     if (fault) throw runError(model, fault, { requests: 1, ms: 0 });
   }

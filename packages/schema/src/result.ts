@@ -76,6 +76,8 @@ export const modelUsageSchema = z.object({
   total_tokens: count,
   /** Null when the operator gave no price for the model. */
   cost_usd: z.number().nullable(),
+  /** Requests that timed out, with a guess at what the provider bills for them. It is not in the figures above. */
+  timed_out: z.object({ requests: count, tokens: count, cost_usd: z.number() }).optional(),
 });
 export type ModelUsage = z.output<typeof modelUsageSchema>;
 
@@ -153,6 +155,8 @@ export const stopCodeSchema = z.enum([
   'quota_exhausted',
   'provider_outage',
   'throttled',
+  'network_error',
+  'timeout',
   'health_check_failed',
   'store_unavailable',
   'superseded',

@@ -26,6 +26,20 @@ export function addModelUsage(total: Usage, model: string, added: Partial<ModelU
   usage.total_tokens += added.total_tokens ?? 0;
   // Rounding keeps a sum from depending on the order of its terms.
   if (added.cost_usd != null) usage.cost_usd = Math.round(((usage.cost_usd ?? 0) + added.cost_usd) * 1e10) / 1e10;
+  if (added.timed_out) usage.timed_out = addTimedOut(added.timed_out, usage.timed_out);
+}
+
+type TimedOut = NonNullable<ModelUsage['timed_out']>;
+
+function addTimedOut(
+  added: TimedOut,
+  { requests, tokens, cost_usd } = { requests: 0, tokens: 0, cost_usd: 0 },
+): TimedOut {
+  return {
+    requests: requests + added.requests,
+    tokens: tokens + added.tokens,
+    cost_usd: Math.round((cost_usd + added.cost_usd) * 1e10) / 1e10,
+  };
 }
 
 export function sumUsage(...parts: Usage[]): Usage {

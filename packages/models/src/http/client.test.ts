@@ -18,7 +18,11 @@ describe.each(['openai', 'anthropic', 'bedrock'])('a provider of type %s', (prov
     ['half a JSON document', { body: '{"choices": [{"mess' }, { kind: 'unavailable' }],
     ['an empty object', { body: {} }, { kind: 'unavailable' }],
     ['an error that is not JSON', { status: 502, body: '<html>' }, { kind: 'unavailable', detail: 'HTTP 502' }],
-    ['a redirect', { status: 307, headers: { location: '/elsewhere' } }, { kind: 'rejected', detail: 'HTTP 307' }],
+    [
+      'a redirect',
+      { status: 307, headers: { location: '/elsewhere' } },
+      { kind: 'unavailable', detail: 'HTTP 307, a redirect' },
+    ],
     [
       'a reply declared too large',
       { headers: { 'content-length': String(LIMITS.replyBytes + 1) } },

@@ -1,5 +1,7 @@
 import { getOwn } from '#base';
+import { LIMITS } from '#schema';
 import type { Fault } from '../contract.ts';
+import { PROXY_WANTS_PASSWORD } from './connection-faults.ts';
 import type { ResponseHeaders } from './wire.ts';
 
 const KIND_OF_STATUS: Record<number, Fault['kind']> = {
@@ -34,20 +36,45 @@ const KIND_OF_CODE: Record<string, Fault['kind']> = {
   unsupported_value: 'rejected',
 };
 const SPEND_LIMIT_CODE = /_(?:spend|usage)_limit_exceeded$/;
+/** What llama.cpp answers until its model is in memory. */
+const LOADING_CODE = 'unavailable_error';
+const SIGN_IN = "If this network has a login page, sign in; else check the provider's endpoint";
+
+export const TOO_LARGE: Fault = { kind: 'rejected', detail: `a reply over ${LIMITS.replyBytes / 2 ** 20} MiB` };
 
 /** Classifies an error by its status and the codes in its body, never by its wording. */
 export function statusFault(status: number, codes: readonly unknown[], headers: ResponseHeaders, now: number): Fault {
   const detail = `HTTP ${status}`;
   for (const code of codes) {
     if (typeof code !== 'string') continue;
+    if (code === LOADING_CODE) return { kind: 'unavailable', detail: `${detail} ${code}`, isLoading: true };
     if (SPEND_LIMIT_CODE.test(code)) return { kind: 'quota', detail };
     const kind = getOwn(KIND_OF_CODE, code);
     if (kind) return { kind, detail: `${detail} ${code}` };
   }
+  const intercepted = interception(status, headers);
+  if (intercepted) return intercepted;
   const isPassing = status >= 500 || headers['x-should-retry'] === 'true';
   const kind = KIND_OF_STATUS[status] ?? (isPassing ? 'unavailable' : 'rejected');
   const retryAfterMs = retryAfter(headers, now);
   return retryAfterMs > 0 ? { kind, detail, retryAfterMs } : { kind, detail };
+}
+
+/** An answer that comes from something between us and the API, such as a captive portal or a company's filter. */
+export function interception(status: number, headers: ResponseHeaders): Fault | undefined {
+  const detail = `HTTP ${status}`;
+  if (status === 407) return PROXY_WANTS_PASSWORD;
+  if (status === 511) return { kind: 'unavailable', detail: `${detail}, the network wants a login`, remedy: SIGN_IN };
+  if (status >= 300 && status < 400) {
+    // The rest of the address may hold a token.
+    const target = URL.parse(String(headers.location))?.origin;
+    return { kind: 'unavailable', detail: `${detail}, a redirect${target ? ` to ${target}` : ''}`, remedy: SIGN_IN };
+  }
+  if (!String(headers['content-type']).toLowerCase().startsWith('text/html')) return undefined;
+  const page = `${detail} with a web page`;
+  if (status < 300) return { kind: 'unavailable', detail: page, remedy: SIGN_IN };
+  const remedy = 'A gateway or a filter answers in its place: have it let these requests through';
+  return status === 403 ? { kind: 'auth', detail: page, remedy } : undefined;
 }
 
 /** Milliseconds, or NaN when the response names no wait. */
@@ -64,23 +91,6 @@ function retryAfter(headers: ResponseHeaders, now: number): number {
 /** The oldest of HTTP's three date forms leaves its zone unsaid. */
 function parseHttpDate(text: string): number {
   return Date.parse(/ \d{4}$/.test(text) ? `${text} GMT` : text);
-}
-
-const DETAIL_OF_CODE: Record<string, string> = {
-  ECONNREFUSED: 'connection refused',
-  ECONNRESET: 'connection reset',
-  EPIPE: 'connection reset',
-  UND_ERR_SOCKET: 'connection reset',
-  UND_ERR_RES_CONTENT_LENGTH_MISMATCH: 'connection reset',
-  ENOTFOUND: 'host not found',
-  EAI_AGAIN: 'host not found',
-  EMFILE: 'too many open files',
-};
-
-export function connectionFault(error: unknown): Fault {
-  const code = error instanceof Error && 'code' in error ? String(error.code) : '';
-  const named = /^[A-Z][A-Z0-9_]*$/.test(code) ? `connection error ${code}` : 'connection error';
-  return { kind: 'unavailable', detail: getOwn(DETAIL_OF_CODE, code) ?? named };
 }
 
 export function timeoutFault(timeoutMs: number): Fault {

@@ -9,6 +9,17 @@ export interface WireRequest {
   body?: string | Uint8Array;
 }
 
+export interface HttpResponse {
+  status: number;
+  headers: ResponseHeaders;
+  body: Buffer;
+}
+
+export interface Bounds {
+  timeoutMs: number;
+  abort: AbortSignal;
+}
+
 /** The values of `HTTPS_PROXY` and `NO_PROXY`. */
 export interface HttpsProxy {
   url: string;

@@ -1,7 +1,7 @@
 import { BedrockRuntimeClient, ConverseCommand } from '@aws-sdk/client-bedrock-runtime';
 import { getOwn } from '#base';
 import type { Fault, Transport } from '../contract.ts';
-import { statusFault } from '../http/faults.ts';
+import { interception, statusFault } from '../http/faults.ts';
 import type { ResponseHeaders, WireRequest } from '../http/wire.ts';
 import { converseInput, readConverseOutput } from './bedrock-converse.ts';
 import { type Connection, failure, MALFORMED, timeoutOf } from './client.ts';
@@ -87,7 +87,7 @@ function faultOf({ name, ownFault, $metadata, $response }: SdkError, now: number
   if (name === 'CredentialsProviderError') return { kind: 'auth', detail: 'no AWS credentials were found' };
   const status = $response?.statusCode ?? $metadata?.httpStatusCode;
   if (status === undefined) return { kind: 'rejected', detail: 'the AWS SDK could not build the request' };
-  if (status < 300) return MALFORMED.fault;
+  if (status < 300) return interception(status, $response?.headers ?? {}) ?? MALFORMED.fault;
   const byStatus = statusFault(status, [], $response?.headers ?? {}, now);
   return { ...byStatus, kind: getOwn(KIND_OF_EXCEPTION, name) ?? byStatus.kind };
 }

@@ -24,8 +24,9 @@ export function drawsFromTextAlone({ model }: ModelConfig): boolean {
   return /dall-e-|dalle|stable-diffusion|sd[-_]|imagen|gpt-image-/i.test(model);
 }
 
+/** By default ten minutes, as in OpenAI's and Anthropic's own SDKs: a reasoning model or a CPU can take that long. */
 export function timeoutOf(model: ModelConfig): number {
-  return (model.inference_parameters.timeout ?? 60) * 1000;
+  return (model.inference_parameters.timeout ?? 600) * 1000;
 }
 
 /** Each is drawn anew for every request; one that the config leaves unset is undefined. */

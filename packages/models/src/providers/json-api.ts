@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { stringifyJson } from '#base';
 import type { Fault } from '../contract.ts';
 import type { Bounds, HttpResponse } from '../http/client.ts';
-import { statusFault } from '../http/faults.ts';
+import { interception, statusFault } from '../http/faults.ts';
 import type { Connection } from './client.ts';
 
 /** Headers that describe the body or the connection, which only the HTTP client can get right. */
@@ -49,7 +49,9 @@ export class JsonApi {
   #read({ status, headers, body }: HttpResponse): JsonOutcome {
     const json = parseOrUndefined(body);
     const isSuccess = status >= 200 && status < 300;
-    if (isSuccess && json === undefined) return { fault: { kind: 'unavailable', detail: 'a reply that is not JSON' } };
+    if (isSuccess && json === undefined) {
+      return { fault: interception(status, headers) ?? { kind: 'unavailable', detail: 'a reply that is not JSON' } };
+    }
     if (isSuccess && !(json as { error?: unknown } | null)?.error) return { json };
     const { code, type } = errorBody.parse(json);
     // A gateway that has already sent its 200 reports a later failure in the body, with the status as its code.

@@ -2,6 +2,8 @@ import { counted } from '#base';
 import { CellError, Halt, type ModelConfig } from '#schema';
 import type { Fault } from '../contract.ts';
 
+const RAISE_TIMEOUT = "raise `timeout` in the alias's inference_parameters and run `create` again with --retry-failed";
+
 /** A fault that is one row's own. */
 export function rowError({ kind, detail }: Fault, tries: number): CellError {
   const after = `after ${counted(tries, 'try', 'tries')}`;
@@ -33,11 +35,12 @@ export interface Spell {
 }
 
 /** A fault that no row can get past. */
-export function runError(model: ModelConfig, { kind, detail, retryAfterMs }: Fault, spell: Spell): Halt {
+export function runError(model: ModelConfig, { kind, detail, retryAfterMs, remedy }: Fault, spell: Spell): Halt {
   const provider = `Provider "${model.provider}"`;
-  const target = `model "${model.model}" (alias "${model.alias}")`;
+  const target = targetOf(model);
   const seen = `${detail}, ${counted(spell.requests, 'request')}`;
-  const lasted = `${seen} in ${seconds(spell.ms)}`;
+  const lasted = `${seen} in ${timeSpan(spell.ms)}`;
+  if (remedy) return new Halt('network_error', `${provider} can't be reached: ${detail}. ${remedy}. Then resume.`);
   switch (kind) {
     case 'auth':
       return new Halt(
@@ -55,21 +58,21 @@ export function runError(model: ModelConfig, { kind, detail, retryAfterMs }: Fau
         `${provider} has no credit or quota left for ${target}: ${seen}. Add credit or raise the quota, then resume.`,
       );
     case 'throttled': {
-      const asked = retryAfterMs ? ` It asks for a wait of ${seconds(retryAfterMs)}.` : '';
+      const asked = retryAfterMs ? ` It asks for a wait of ${timeSpan(retryAfterMs)}.` : '';
       return new Halt(
         'throttled',
-        `${provider} throttles every call to ${target}: ${lasted}.${asked} Check the account's rate limits, and resume later.`,
+        `${provider} throttles every call to ${target}: ${lasted}.${asked} Check the account's rate limits, and resume later, or with --wait-for-provider.`,
       );
     }
     case 'timeout':
       return new Halt(
         'provider_outage',
-        `${provider} answers no call to ${target} in time: ${lasted}. Check its status and resume, or raise the model's timeout and resume with --retry-failed.`,
+        `${provider} answers no call to ${target} in time: ${lasted}. Check its status and resume, or ${RAISE_TIMEOUT}.`,
       );
     case 'unavailable':
       return new Halt(
         'provider_outage',
-        `${provider} fails every call to ${target}: ${lasted}. Check its endpoint and status, and resume when it is back.`,
+        `${provider} fails every call to ${target}: ${lasted}. Check its endpoint and status, and resume when it is back, or with --wait-for-provider.`,
       );
     default:
       return new Halt(
@@ -79,6 +82,28 @@ export function runError(model: ModelConfig, { kind, detail, retryAfterMs }: Fau
   }
 }
 
-function seconds(ms: number): string {
-  return `${Math.ceil(ms / 1000)} s`;
+/** The model is up, and most of the rows' requests take longer than they are given. */
+export function tooSlow(model: ModelConfig, timeoutMs: number): Halt {
+  return new Halt(
+    'timeout',
+    `Most calls to ${targetOf(model)} get no reply within its timeout of ${timeoutMs / 1000} s, and may be billed all the same. Lower max_parallel_requests if the server queues them, or ${RAISE_TIMEOUT}.`,
+  );
+}
+
+/** Requests are rejected whatever they hold, where they used to pass. */
+export function refusesAll(model: ModelConfig, { detail }: Fault, { requests }: Spell): Halt {
+  return new Halt(
+    'network_error',
+    `Provider "${model.provider}" now rejects every call to ${targetOf(model)}, even a short test request: ${detail}, ${counted(requests, 'request')}. Check any gateway or proxy on the way, and the account; then resume.`,
+  );
+}
+
+function targetOf({ model, alias }: ModelConfig): string {
+  return `model "${model}" (alias "${alias}")`;
+}
+
+export function timeSpan(ms: number): string {
+  const seconds = Math.ceil(ms / 1000);
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Number((seconds / 3600).toFixed(1))} h`;
 }

@@ -1,8 +1,10 @@
 import type { Clock } from '#base';
+import type { ModelConfig } from '#schema';
 import type { Gate, Slot } from '../admission/gate.ts';
 import type { Fault } from '../contract.ts';
 import { askedWait, LONGEST_RETRY_AFTER_MS } from './backoff.ts';
 import type { Spell } from './errors.ts';
+import type { Patience } from './patience.ts';
 
 /** A call throttled this often may be throttled for its own sake, so its 429s stop slowing the others. */
 export const SUSPECT_AFTER = 2;
@@ -40,6 +42,7 @@ export class ThrottleWatch {
   readonly #gate: Gate;
   readonly #clock: Clock;
   readonly #cooldownMs: number | undefined;
+  readonly #patience: Patience;
   #wantsControl = false;
   #lastControlChanceAt = -Infinity;
   #successes = 0;
@@ -51,7 +54,8 @@ export class ThrottleWatch {
   #newCallStreak = 0;
   #streakBeganAt = 0;
 
-  constructor(gate: Gate, clock: Clock, cooldownSeconds: number | undefined) {
+  constructor(gate: Gate, clock: Clock, cooldownSeconds: number | undefined, patience: Patience) {
+    this.#patience = patience;
     this.#gate = gate;
     this.#clock = clock;
     this.#cooldownMs = cooldownSeconds && cooldownSeconds * 1000;
@@ -66,8 +70,9 @@ export class ThrottleWatch {
     return isControl;
   }
 
-  succeeded({ isProbe, isControl }: Sent): void {
-    if (isProbe && this.#newCallStreak >= BLANKET) return;
+  /** False if this success shows nothing about the rows' requests. */
+  succeeded({ isProbe, isControl }: Sent): boolean {
+    if (isProbe && this.#newCallStreak >= BLANKET) return false;
     if (isControl) this.controls = { ...this.controls, passed: this.controls.passed + 1 };
     if (!isProbe) {
       this.#newCallStreak = 0;
@@ -77,10 +82,11 @@ export class ThrottleWatch {
     this.#trustedStreak = 0;
     this.#gate.concurrency.succeeded();
     if (this.#cooldownMs === undefined) this.#gate.pauseUntil(0);
+    return true;
   }
 
   /** Slows the model as far as this 429 warrants. Returns the spell of throttling if it is time to give up. */
-  throttled(fault: Fault, { slot, isProbe, isControl, throttles }: Sent): Spell | undefined {
+  throttled(model: ModelConfig, fault: Fault, { slot, isProbe, isControl, throttles }: Sent): Spell | undefined {
     const now = this.#clock.now();
     const isTrusted = throttles < SUSPECT_AFTER;
     if (this.#streak++ === 0) this.#streakBeganAt = now;
@@ -89,15 +95,17 @@ export class ThrottleWatch {
     if (isControl) this.controls = { ...this.controls, throttled: this.controls.throttled + 1 };
     if (throttles + 1 >= SUSPECT_AFTER && !isProbe) this.#wantsControl = true;
 
+    const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
     const isWall = this.#trustedStreak > WALL + 5 * this.#usualStreak;
     if (isTrusted || isWall) {
       this.#gate.endRamp();
       this.#gate.concurrency.throttled(slot.admittedUnder);
-      const pauseMs = this.#cooldownMs ?? (isWall ? WALL_PAUSE_MS : 0);
+      const pauseMs = this.#cooldownMs ?? (isWall ? WALL_PAUSE_MS + this.#patience.gapMs(spell.ms, PATIENCE_MS) : 0);
       if (pauseMs > 0) this.#gate.pauseUntil(now + (askedWait(fault) || pauseMs));
     }
-    const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
-    return this.#isEndless(spell, fault) ? spell : undefined;
+    if (this.#isEndless(spell, fault)) return spell;
+    if (isWall) this.#patience.waiting(model, fault, spell.ms, this.#limitMs(fault));
+    return undefined;
   }
 
   /** True, at most a few times a second, when no other call has come by to serve as a control. */
@@ -119,9 +127,13 @@ export class ThrottleWatch {
   }
 
   #isEndless({ requests, ms }: Spell, fault: Fault): boolean {
-    if (ms >= LONGEST_PATIENCE_MS) return true;
-    const explainedMs = 2 * ((fault.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS ? 0 : askedWait(fault));
+    if (ms >= this.#patience.limitMs(fault, LONGEST_PATIENCE_MS)) return true;
     const isAlone = this.#gate.running === 1;
-    return ms >= Math.max(PATIENCE_MS, explainedMs) && isAlone && requests > 20 * this.#usualStreak;
+    return ms >= this.#limitMs(fault) && isAlone && requests > 20 * this.#usualStreak;
+  }
+
+  #limitMs(fault: Fault): number {
+    const explainedMs = 2 * ((fault.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS ? 0 : askedWait(fault));
+    return this.#patience.limitMs(fault, Math.max(PATIENCE_MS, explainedMs));
   }
 }
