@@ -1,33 +1,12 @@
 import { counted, type Value } from '#base';
-import type { Expectation, Message, ModelReplies } from '#models';
-import { CellError, type RunConfig } from '#schema';
+import type { Message, ModelReplies } from '#models';
+import { type CellDetail, CellError, type RefusedReply, type RunConfig } from '#schema';
 import type { Cell } from '../column.ts';
 import type { Tools } from '../tools/tools.ts';
+import { type ReplyFormat, Unusable } from './reply-format.ts';
+import { splitThinking } from './thinking.ts';
 
 type Reply = ModelReplies['chat'];
-
-/** A reply that the column can't use, though another try might do. */
-export class Unusable {
-  /** Ends "the reply …" in a failure's reason, so it holds nothing from the reply. */
-  readonly fault: string;
-  /** Tells the model what to mend. It may quote the reply. */
-  readonly complaint: string;
-
-  constructor(fault: string, complaint: string) {
-    this.fault = fault;
-    this.complaint = complaint;
-  }
-}
-
-/** How one column type asks for its value and reads it. */
-export interface ReplyFormat {
-  /** Follows the user's prompt. */
-  instructions?: string;
-  expect?: Expectation;
-  /** A reply that hit the token limit is kept, with a warning. Otherwise it loses the row. */
-  keepsCutOff?: boolean;
-  read(text: string): Value | Unusable | Promise<Value | Unusable>;
-}
 
 export interface Rules {
   alias: string;
@@ -36,9 +15,17 @@ export interface Rules {
   runConfig: RunConfig;
 }
 
+interface Answer {
+  value: Value;
+  /** The conversation that led to it. */
+  messages: Message[];
+}
+
 /** How many turns past its limit a model is told to stop calling tools, before the row is lost. */
 const REFUSED_TURNS = 2;
 const TOOL_REFUSAL = 'This call was not run: no tool turns are left. Give your final answer now, without tools.';
+const EMPTY = new Unusable('was empty', 'That reply was empty. Give your answer.');
+const NO_ANSWER = new Unusable('held reasoning and no answer', 'That reply held only reasoning. Give your answer.');
 
 export function textMessage(role: Message['role'], text: string): Message {
   return { role, content: [{ type: 'text', text }] };
@@ -48,11 +35,18 @@ export function textMessage(role: Message['role'], text: string): Message {
  * Talks to the model until a reply is usable. A bad reply is first corrected in the same conversation; when the
  * corrections run out, the conversation restarts from the opening or from the latest tool results.
  */
-export async function converse(
-  opening: Message[],
-  rules: Rules,
-  cell: Cell,
-): Promise<{ value: Value; messages: Message[] }> {
+export async function converse(opening: Message[], rules: Rules, cell: Cell): Promise<Answer> {
+  const refused: RefusedReply[] = [];
+  try {
+    const { value, messages } = await talk(opening, rules, cell, refused);
+    return { value, messages: messages.map((message) => withThinkingApart(message, rules.format)) };
+  } catch (error) {
+    if (error instanceof CellError) error.addDetail({ ...promptsOf(opening), replies: refused });
+    throw error;
+  }
+}
+
+async function talk(opening: Message[], rules: Rules, cell: Cell, refused: RefusedReply[]): Promise<Answer> {
   const { alias, format, tools, runConfig } = rules;
   const triesPerStart = runConfig.max_conversation_correction_steps + 1;
   const maxTries = triesPerStart * (runConfig.max_conversation_restarts + 1);
@@ -64,24 +58,40 @@ export async function converse(
   let tries = 0;
   for (;;) {
     const reply = await cell.callModel(alias, { kind: 'chat', messages, ...offered, ...expect });
-    checkFinish(reply, format, cell);
     messages = [...messages, assistantMessage(reply)];
-    if (reply.tool_calls?.length) {
-      messages = restartPoint = [...messages, ...(await answerToolCalls(reply, ++toolTurns, tools, cell))];
-      continue;
+    let value: Value | Unusable;
+    try {
+      checkFinish(reply, format, cell);
+      if (reply.tool_calls?.length) {
+        messages = restartPoint = [...messages, ...(await answerToolCalls(reply, ++toolTurns, tools, cell))];
+        continue;
+      }
+      value = read(reply, format);
+    } catch (error) {
+      if (error instanceof CellError) refused.push(refusal(reply, error.message));
+      throw error;
     }
-    const value = await format.read(reply.text.trim());
     if (!(value instanceof Unusable)) return { value, messages };
+    refused.push(refusal(reply, value.reason()));
     if (++tries === maxTries) {
-      throw new CellError('invalid_output', `the reply ${value.fault} after ${counted(tries, 'try', 'tries')}`);
+      throw new CellError('invalid_output', value.reason(`after ${counted(tries, 'try', 'tries')}`));
     }
     messages = tries % triesPerStart === 0 ? restartPoint : [...messages, textMessage('user', value.complaint)];
   }
 }
 
+function read(reply: Reply, format: ReplyFormat): Value | Unusable {
+  const { thinking, answer } = splitThinking(reply.text, format.language);
+  if (answer.trim() === '') return thinking || reply.reasoning ? NO_ANSWER : EMPTY;
+  return format.read(format.keepsThinking ? reply.text : answer);
+}
+
 function checkFinish(reply: Reply, format: ReplyFormat, cell: Cell): void {
   if (reply.finish === 'filtered') throw new CellError('content_filtered', 'the reply was refused or filtered');
   if (reply.finish !== 'length') return;
+  if (splitThinking(reply.text).answer.trim() === '' && !reply.tool_calls?.length) {
+    throw new CellError('truncated', 'the reply reached the token limit before its answer began; raise max_tokens');
+  }
   if (!format.keepsCutOff || reply.tool_calls?.length) {
     throw new CellError('truncated', 'the reply was cut off at the token limit; raise max_tokens');
   }
@@ -94,6 +104,29 @@ function assistantMessage({ text, reasoning, signed_reasoning, tool_calls }: Rep
   if (signed_reasoning) message.signed_reasoning = signed_reasoning;
   if (tool_calls?.length) message.tool_calls = tool_calls;
   return message;
+}
+
+/** For the trace and the reasoning column. The model itself is sent its own words back as it wrote them. */
+function withThinkingApart(message: Message, format: ReplyFormat): Message {
+  if (message.role !== 'assistant' || format.keepsThinking) return message;
+  const { thinking, answer } = splitThinking(textOf(message), format.language);
+  const reasoning = [message.reasoning_content, thinking].filter(Boolean).join('\n\n');
+  return { ...message, ...textMessage('assistant', answer), ...(reasoning && { reasoning_content: reasoning }) };
+}
+
+function textOf({ content }: Message): string {
+  return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]\n`)).join('');
+}
+
+function promptsOf(opening: Message[]): CellDetail {
+  const said = (role: Message['role']): string =>
+    opening.flatMap((message) => (message.role === role ? [textOf(message)] : [])).join('\n\n');
+  return { ...(said('system') && { system_prompt: said('system') }), prompt: said('user') };
+}
+
+function refusal({ text, reasoning, tool_calls = [] }: Reply, refused: string): RefusedReply {
+  const calls = tool_calls.map((call) => `[calls ${call.function.name} with ${call.function.arguments}]`);
+  return { text: [text, ...calls].filter(Boolean).join('\n'), ...(reasoning && { reasoning }), refused };
 }
 
 async function answerToolCalls(reply: Reply, turn: number, tools: Tools | null, cell: Cell): Promise<Message[]> {

@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { CellError } from '#schema';
 import { fencedBlocks, lastIndentedBlock } from './code-blocks.ts';
-import { Unusable } from './conversation.ts';
 import { jsonFormat } from './json-reply.ts';
+import { Unusable } from './reply-format.ts';
 
 const read = async (text: string) => jsonFormat({}, (value) => value).read(text);
 
@@ -52,7 +52,9 @@ it('never completes a cut-off reply', async () => {
 });
 
 it('reads fences as CommonMark does', () => {
-  expect(fencedBlocks('1. Run:\n   ```python title\n   if x:\n       y()\n   ```\n````md\n```\nz\n```\n````')).toEqual([
+  expect(
+    fencedBlocks('1. Run:\n   ```python title\n   if x:\n       y()\n   ```\n````md\n```\nz\n```\n````'),
+  ).toMatchObject([
     { label: 'python', code: 'if x:\n    y()' },
     { label: 'md', code: '```\nz\n```' },
   ]);

@@ -7,7 +7,8 @@ import { reasoningName, traceName } from '../outputs.ts';
 import { compilePrompt } from '../prompt.ts';
 import type { ColumnScope, Draft, RenderCell } from '../scope.ts';
 import type { Tools } from '../tools/tools.ts';
-import { converse, type ReplyFormat, textMessage } from './conversation.ts';
+import { converse, textMessage } from './conversation.ts';
+import type { ReplyFormat } from './reply-format.ts';
 
 type LlmConfig = ColumnConfigOf<'llm-text' | 'llm-code' | 'llm-structured' | 'llm-judge'>;
 

@@ -1,27 +1,37 @@
-import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
+import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
 import { type FieldType, mapValues, messageOf, type PlainRow, type PlainValue, type Value, WholeFloat } from '#base';
 import { asObject, discriminatorOf, mapSubschemas } from './document.ts';
+import { describeFaults, type Faults, nullAt, propertyNames } from './faults.ts';
 import { fieldTypeOf } from './field-type.ts';
+import { inCurrentDraft } from './older-drafts.ts';
 import { Shape } from './shape.ts';
 import { PatternTooSlow, timedPattern } from './timed-pattern.ts';
 
-const MAX_FAULTS = 5;
-
 export interface CompiledSchema {
+  /** The schema, in the words of 2020-12. */
+  document: PlainRow;
   type: FieldType;
   shape: Shape;
   /** What is wrong with a value, or null. It may quote the value's keys, so it is for the model and not for a reason. */
   faultsOf: (value: Value) => string | null;
+  /** Checks a model's value, which may say null for an optional field that can't be null. Such keys are deleted. */
+  checkReply: (value: Value) => Faults | null;
 }
 
-/** Compiles a JSON Schema 2020-12 document. Null, after `refuse`, if it is not one. */
-export function compileSchema(schema: PlainRow, refuse: (message: string) => void): CompiledSchema | null {
+/** Compiles a JSON Schema document. Null, after `refuse`, if it is not one. */
+export function compileSchema(given: PlainRow, refuse: (message: string) => void): CompiledSchema | null {
   try {
-    const validate = validatorOf(schema);
+    const document = inCurrentDraft(given);
+    const validate = validatorOf(document);
+    const names = propertyNames(document);
+    const faultsIn = (value: Value, errors: ErrorObject[]): Faults | null =>
+      errors.length > 0 ? describeFaults(errors, value, names) : null;
     return {
-      type: fieldTypeOf(schema),
-      shape: new Shape(schema, [schema]),
-      faultsOf: (value) => faultsOf(validate, value),
+      document,
+      type: fieldTypeOf(document),
+      shape: new Shape(document, [document]),
+      faultsOf: (value) => faultsIn(value, errorsOf(validate, value))?.details ?? null,
+      checkReply: (value) => faultsIn(value, errorsWithoutNulls(validate, value, names)),
     };
   } catch (error) {
     refuse(`this is not a valid JSON Schema: ${messageOf(error)}`);
@@ -69,18 +79,24 @@ function adaptSubschema(subschema: PlainValue, keyword: string): PlainValue {
   return adapt(object);
 }
 
-function faultsOf(validate: ValidateFunction, value: Value): string | null {
+function errorsOf(validate: ValidateFunction, value: Value): ErrorObject[] {
   try {
-    if (validate(withPlainNumbers(value))) return null;
+    return validate(withPlainNumbers(value)) ? [] : (validate.errors ?? []);
   } catch (error) {
-    if (error instanceof PatternTooSlow) return error.message;
-    throw error;
+    if (!(error instanceof PatternTooSlow)) throw error;
+    return [{ instancePath: '', schemaPath: '', keyword: 'pattern', params: {}, message: error.message }];
   }
-  const faults = (validate.errors ?? []).map(({ instancePath, message, keyword, params }) => {
-    const allowed = keyword === 'enum' ? ` ${JSON.stringify(params.allowedValues)}` : '';
-    return `${instancePath || 'the value'} ${message}${allowed}`;
-  });
-  return [...new Set(faults)].slice(0, MAX_FAULTS).join('; ');
+}
+
+/** Deletes each named field whose null is at fault. If that is not enough, the other faults are the ones to tell. */
+function errorsWithoutNulls(validate: ValidateFunction, value: Value, names: ReadonlySet<string>): ErrorObject[] {
+  const errors = errorsOf(validate, value);
+  const nulls = errors.map(({ instancePath }) => nullAt(instancePath, value, names));
+  if (!nulls.some(Boolean)) return errors;
+  for (const place of nulls) if (place) delete place.object[place.key];
+  if (errorsOf(validate, value).length === 0) return [];
+  const others = errors.filter((_, index) => !nulls[index]);
+  return others.length > 0 ? others : errors;
 }
 
 /** Ajv knows only JavaScript numbers. The value that is kept stays exact. */

@@ -35,6 +35,33 @@ export class Shape {
     return this.#decimal ? toDecimal(value, this.#decimal.places) : value;
   }
 
+  /**
+   * The place of the first object that is of another shape altogether, such as a wrapper or a copy of the schema.
+   * Tidying would leave nothing of it, and a schema with no required field would accept that.
+   */
+  strangerIn(value: Value, place = ''): { place: string; keys: string[] } | undefined {
+    if (Array.isArray(value)) {
+      return firstOf(value.entries(), ([index, item]) => this.#itemShape().strangerIn(item, `${place}[${index}]`));
+    }
+    if (!isRow(value)) return undefined;
+    const shape = this.#branchFor(value);
+    const { keys } = shape;
+    if (!keys) return undefined;
+    const listedIn = (object: Row): string[] => Object.keys(object).filter((key) => keys.has(key));
+    const listed = listedIn(value);
+    const copiesSchema =
+      !keys.has('properties') && isRow(value.properties) && listedIn(value.properties).length === keys.size;
+    if (copiesSchema || (listed.length === 0 && Object.keys(value).length > 0)) return { place, keys: [...keys] };
+    return firstOf(listed, (key) =>
+      shape.#propertyShape(key).strangerIn(value[key] as Value, place ? `${place}.${key}` : key),
+    );
+  }
+
+  /** Whether the schema says in so many words that null may stand here. */
+  get namesNull(): boolean {
+    return this.#parts.some(({ type, nullable }) => [type].flat().includes('null') || nullable === true);
+  }
+
   #tidyObject(object: Row, onExtra?: () => void): Row {
     const kept: Row = {};
     for (const [key, value] of Object.entries(object)) {
@@ -106,6 +133,14 @@ function toDecimal(value: Value, places: number | null): Value {
 function shift(number: number, places: number): number {
   const [digits, exponent] = number.toExponential().split('e');
   return Number(`${digits}e${Number(exponent) + places}`);
+}
+
+function firstOf<A, B>(items: Iterable<A>, find: (item: A) => B | undefined): B | undefined {
+  for (const item of items) {
+    const found = find(item);
+    if (found) return found;
+  }
+  return undefined;
 }
 
 function cached<K, V>(cache: Map<K, V>, key: K, make: () => V): V {

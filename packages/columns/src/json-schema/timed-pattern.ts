@@ -22,7 +22,7 @@ export function timedPattern(pattern: string): { test(text: string): boolean; to
         return script.runInContext(Object.assign(context, { regex, text }), { timeout: TIME_LIMIT_MS }) as boolean;
       } catch (error) {
         // The engine's stack can run out first.
-        throw new PatternTooSlow(`the pattern ${pattern} takes too long to match`, { cause: error });
+        throw new PatternTooSlow(`has text on which the pattern ${pattern} takes too long to match`, { cause: error });
       }
     },
     // Ajv tells patterns apart by this.

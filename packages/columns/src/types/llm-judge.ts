@@ -1,9 +1,9 @@
 import { getOwn, isRow, type PlainRow, type Row, STRING, setOwn, structOf, type Value } from '#base';
 import type { ColumnConfigOf } from '#schema';
 import { pythonText } from '#template';
-import type { Unusable } from '../conversation/conversation.ts';
 import { jsonFormat, schemaMismatch } from '../conversation/json-reply.ts';
 import { draftLlm } from '../conversation/llm-column.ts';
+import type { Unusable } from '../conversation/reply-format.ts';
 import type { ColumnScope, Draft } from '../scope.ts';
 
 type Score = ColumnConfigOf<'llm-judge'>['scores'][number];

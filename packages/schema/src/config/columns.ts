@@ -112,7 +112,12 @@ const validationColumn = z.discriminatedUnion('validator_type', [
 export const columnSchema = z.discriminatedUnion('column_type', [
   samplerColumn,
   validationColumn,
-  z.strictObject({ ...llm, column_type: z.literal('llm-text'), on_truncation: z.enum(['keep', 'fail']).optional() }),
+  z.strictObject({
+    ...llm,
+    column_type: z.literal('llm-text'),
+    on_truncation: z.enum(['keep', 'fail']).optional(),
+    keep_thinking: boolean.optional(),
+  }),
   z.strictObject({ ...llm, column_type: z.literal('llm-code'), code_lang: codeLang }),
   z.strictObject({ ...llm, column_type: z.literal('llm-structured'), output_format: jsonObject }),
   z.strictObject({ ...llm, column_type: z.literal('llm-judge'), scores: z.array(score).min(1) }),

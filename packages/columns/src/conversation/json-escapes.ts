@@ -1,0 +1,59 @@
+/**
+ * Models often write LaTeX, paths and patterns into JSON without doubling the backslashes. `\sqrt` is then no JSON at
+ * all, while `\frac` is valid and means a form feed and "rac". This reads a string as it was meant, or declines to.
+ */
+
+// biome-ignore format: one line for each letter that JSON has an escape for
+const COMMANDS = [
+  'backslash', 'bar', 'because', 'begin', 'beta', 'bf', 'big', 'bigcap', 'bigcup', 'bigg', 'bigl', 'bigr', 'binom', 'bmod', 'boldsymbol', 'bot', 'boxed', 'bullet',
+  'fbox', 'flat', 'footnote', 'forall', 'frac',
+  'nabla', 'neq', 'newcommand', 'newline', 'ngeq', 'nleq', 'nmid', 'noindent', 'nonumber', 'notin',
+  'rangle', 'rbrace', 'rceil', 'rfloor', 'rho', 'right', 'rightarrow', 'rightleftharpoons', 'rvert',
+  'tanh', 'tau', 'textbf', 'textit', 'textrm', 'texttt', 'tfrac', 'therefore', 'theta', 'tilde', 'times', 'triangle',
+];
+/** These could also be a line break or a tab before a short word. */
+const SHORT_COMMANDS = ['ne', 'neg', 'ni', 'not', 'nu', 'ref', 'rm', 'tag', 'tan', 'text', 'to', 'top'];
+
+const oneOf = (words: string[]): string => `(?:${words.join('|')})(?![A-Za-z])`;
+const [LONG, SHORT] = [oneOf(COMMANDS), oneOf(SHORT_COMMANDS)];
+
+/** Each backslash with what it governs: one that is surely verbatim, a quote, one that is likely verbatim, or an escape. */
+const BACKSLASH = new RegExp(
+  [
+    String.raw`(\\(?:${LONG}|${SHORT}(?=[{$_^])|b\w+\\b)|(?<=\$)\\${SHORT}|\\(?![\\"'/bfnrt]|u[\da-fA-F]{4}))`,
+    String.raw`(\\["'])`,
+    String.raw`(\\(?:${SHORT}|[bf]))`,
+    String.raw`\\[^]`,
+  ].join('|'),
+  'g',
+);
+/** A drive and a folder whose name happens to begin with an escape's letter. */
+const DRIVE = /(?:^[C-E]:\\[bfnrt]|\b[C-E]:\\[bfrt])[a-z]/;
+const ESCAPE = /\\(?:u([\da-fA-F]{4})|([^]))/g;
+const CONTROLS: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
+
+export interface ReadString {
+  text: string;
+  /** Its backslashes were not doubled, and are kept as they stand. */
+  isVerbatim: boolean;
+  /** It has an escape that would start a word if the backslash were meant as one, as in `\new`. */
+  mayBeVerbatim: boolean;
+}
+
+/** Reads what stands between a string's quotes. Undefined if its backslashes could be meant in two ways. */
+export function readString(source: string): ReadString | undefined {
+  if (!source.includes('\\')) return { text: source, isVerbatim: false, mayBeVerbatim: false };
+  const backslashes = Array.from(source.matchAll(BACKSLASH), ([, verbatim, quote, likelyVerbatim]) => ({
+    isVerbatim: verbatim !== undefined,
+    isEscape: (verbatim ?? quote ?? likelyVerbatim) === undefined,
+  }));
+  if (backslashes.some(({ isVerbatim }) => isVerbatim)) {
+    if (backslashes.some(({ isEscape }) => isEscape)) return undefined;
+    return { text: source.replace(/\\(["'])/g, '$1'), isVerbatim: true, mayBeVerbatim: false };
+  }
+  if (DRIVE.test(source)) return undefined;
+  const text = source.replace(ESCAPE, (_, hex: string | undefined, char: string) =>
+    hex ? String.fromCharCode(Number.parseInt(hex, 16)) : (CONTROLS[char] ?? char),
+  );
+  return { text, isVerbatim: false, mayBeVerbatim: /\\[bfnrt][a-z]/.test(source.replaceAll('\\\\', '')) };
+}
