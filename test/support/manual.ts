@@ -24,6 +24,9 @@ export function readPage(path: string) {
   return { path, blocks, prose: text.replace(/^```.*?^```$/gms, '') };
 }
 
-export const PAGES = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
+export const PAGES = [
+  'README.md',
+  ...readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' }).map((name) => `docs/${name}`),
+]
   .filter((path) => path.endsWith('.md'))
   .map(readPage);
