@@ -118,7 +118,7 @@ async function main(): Promise<void> {
     console.log(`ok  ${name}`);
   }
   await rm(folder, { recursive: true });
-  console.log(`The stage "${stage.stage}" works.`);
+  console.log(`The deployment "${stage.stage}" works.`);
 }
 
 function fail(message: string): never {
