@@ -75,8 +75,12 @@ export class Client {
 
   async resume(run: string, options: ResumeOptions): Promise<EndedRun> {
     checkOptions(options, RESUME_KEYS);
-    const { retry_failed, onBegin, num_records, budget } = options;
-    return this.#backend.resume(run, { ...callOptions(options), retry_failed, onBegin }, { num_records, budget });
+    const { retry_failed, onBegin, num_records, budget, wait_for_provider } = options;
+    return this.#backend.resume(
+      run,
+      { ...callOptions(options), retry_failed, onBegin },
+      { num_records, budget, wait_for_provider },
+    );
   }
 
   async #withJob<T>(source: JobSource, options: JobOverrides, use: (job: Job) => Promise<T>): Promise<T> {

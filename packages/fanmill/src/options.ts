@@ -35,6 +35,8 @@ export interface JobOverrides {
   /** Laid over the job's, field by field. */
   run_config?: JobDefinition['run_config'];
   budget?: JobDefinition['budget'];
+  /** Short for that field of `run_config`: seconds, or text such as `10m`. */
+  wait_for_provider?: number | string;
 }
 
 export interface RunControls {
@@ -50,7 +52,7 @@ export interface JobOptions extends JobOverrides, RunControls {
   simulate?: boolean;
 }
 
-export interface ResumeOptions extends RunControls, Pick<JobOverrides, 'num_records' | 'budget'> {
+export interface ResumeOptions extends RunControls, Pick<JobOverrides, 'num_records' | 'budget' | 'wait_for_provider'> {
   /** Run the failed rows again too. */
   retry_failed?: boolean;
   /** Called once the run has its id and place, before any model call. */
@@ -69,10 +71,11 @@ export interface CreateOptions extends JobOptions, ResumeOptions {
 // biome-ignore format: a list of names
 export const OVERRIDE_KEYS = [
   'seed', 'num_records', 'seed_id_column', 'capture_terminal_failures', 'random_seed', 'resume', 'run_config', 'budget',
+  'wait_for_provider',
 ] as const satisfies (keyof JobOverrides)[];
 const CONTROL_KEYS = ['signal', 'onProgress', 'onNotice'];
 export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate'];
-export const RESUME_KEYS = [...CONTROL_KEYS, 'num_records', 'budget', 'retry_failed', 'onBegin'];
+export const RESUME_KEYS = [...CONTROL_KEYS, 'num_records', 'budget', 'wait_for_provider', 'retry_failed', 'onBegin'];
 export const CREATE_KEYS = [...new Set([...JOB_KEYS, ...RESUME_KEYS, 'out', 'artifact_path', 'dataset_name'])];
 
 /** A misspelt option would otherwise be a silent default, such as a paid run in place of a simulated one. */

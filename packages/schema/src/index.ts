@@ -4,6 +4,7 @@ export * from './config/config.ts';
 export * from './config/models.ts';
 export * from './config/samplers.ts';
 export * from './config/seed.ts';
+export * from './duration.ts';
 export * from './errors.ts';
 export * from './job.ts';
 export * from './keys.ts';

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { durationSchema } from './duration.ts';
 import { boolean, nonNegativeInt, number, optional, positiveInt, positiveNumber, probability } from './scalars.ts';
 
 const admissionSchema = z.strictObject({
@@ -28,6 +29,8 @@ export const runConfigSchema = z.strictObject({
   jinja_rendering_engine: z.enum(['secure', 'native']).default('secure'),
   preserve_dropped_columns: boolean.default(true),
   request_admission: optional(admissionSchema),
+  /** How long an outage or throttling is waited out before the run stops. */
+  wait_for_provider: durationSchema.optional(),
   /** The most worker threads that a local run may use. */
   non_inference_max_parallel_workers: positiveInt.optional(),
   display_tui: boolean.optional(),

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Field, isRow, type PlainValue, type Row } from '#base';
-import { resultSchema, terminalFailureSchema, unresolvedSlotSchema, warningSchema } from '#schema';
+import { durationSchema, resultSchema, terminalFailureSchema, unresolvedSlotSchema, warningSchema } from '#schema';
 
 const fieldsSchema = z.array(z.object({ name: z.string(), type: z.looseObject({ kind: z.string() }) })) as z.ZodType<
   Field[]
@@ -86,6 +86,7 @@ export const resumeBodySchema = z.strictObject({
   num_records: bound,
   retry_until: z.strictObject({ max_attempts: bound, max_candidate_records: bound }).optional(),
   budget: z.strictObject({ max_total_tokens: bound, max_cost_usd: z.number().positive().optional() }).optional(),
+  wait_for_provider: durationSchema.optional(),
   job: z.unknown().optional().describe('The whole job again, with larger bounds. By default, the one that was stored.'),
 });
 export type ResumeBody = z.output<typeof resumeBodySchema>;

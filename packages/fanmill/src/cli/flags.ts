@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isRow } from '#base';
-import { InvalidJobError, type ResumeMode, resumeModeSchema } from '#schema';
+import { durationSchema, InvalidJobError, type ResumeMode, resumeModeSchema } from '#schema';
 import type { Backend } from '../backend.ts';
 import { isWebUrl, readDocument } from '../load/file.ts';
 import { localBackend } from '../local.ts';
@@ -30,6 +30,7 @@ export interface JobFlags extends PlaceFlags, BudgetFlags {
 
 export interface RunFlags {
   retryFailed?: boolean;
+  waitForProvider?: number;
   strict?: boolean;
   tui?: boolean;
 }
@@ -56,6 +57,12 @@ export function wholeNumber(minimum: number, maximum = Number.MAX_SAFE_INTEGER):
 function amount(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
   throw new InvalidArgumentError('It must be a number above 0.');
+}
+
+function seconds(text: string): number {
+  const { data } = durationSchema.safeParse(text);
+  if (data === undefined) throw new InvalidArgumentError('It must be a duration such as 90s, 10m or 1h30m.');
+  return data;
 }
 
 export function repeatable(value: string, earlier: string[] = []): string[] {
@@ -121,6 +128,7 @@ export function withFolderFlags(command: Command): Command {
 export function withRunFlags(command: Command): Command {
   return command
     .option('--retry-failed', 'resume, and run the failed rows again')
+    .option('--wait-for-provider <duration>', 'ride out an outage or throttling for this long, such as 10m', seconds)
     .option('--strict', 'exit 1 if any row failed or was rejected')
     .option('--tui', 'show progress as a bar (the default in a terminal)')
     .option('--no-tui', 'show progress as plain lines');

@@ -50,6 +50,7 @@ export class Watch {
     return {
       ...this.controls,
       retry_failed: this.#flags.retryFailed,
+      wait_for_provider: this.#flags.waitForProvider,
       onBegin: ({ run_id, location }) => {
         this.#resumeCommand = commandFor(fromHere(location));
         this.#terminal.log(this.#terminal.paintLog('dim', `Run ${oneLine(run_id)} in ${oneLine(fromHere(location))}`));

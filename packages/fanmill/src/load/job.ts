@@ -93,7 +93,8 @@ function stageHolders(document: Row): [prefix: string, holder: Row][] {
 
 /** Returns the paths of the fields that it set. */
 function applyOverrides(document: Row, [prefix, first]: [string, Row], overrides: JobOverrides): string[] {
-  const { seed, num_records, run_config, budget, ...settings } = overrides;
+  const { seed, num_records, run_config: given, budget, wait_for_provider, ...settings } = overrides;
+  const run_config = wait_for_provider === undefined ? given : { ...given, wait_for_provider };
   const paths: string[] = [];
   const set = (target: Row, at: string, values: object): Row => {
     for (const [key, value] of Object.entries(values)) {

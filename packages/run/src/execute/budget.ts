@@ -31,11 +31,16 @@ function limitsOf(budget: Budget): Amount {
   return { tokens: budget.max_total_tokens ?? 1e15, cost: budget.max_cost_usd ?? 1e9 };
 }
 
+/** A call that timed out may well be billed, so the guess at it counts. */
+function amountOf({ total_tokens = 0, cost_usd, timed_out }: Partial<ModelUsage>): Amount {
+  return { tokens: total_tokens + (timed_out?.tokens ?? 0), cost: (cost_usd ?? 0) + (timed_out?.cost_usd ?? 0) };
+}
+
 /** Puts what is left of the run's budget where the round's batches can reserve it. */
 export async function fillPool(store: Store, open: OpenRound, budget: Budget, spent: Usage): Promise<void> {
   const limits = limitsOf(budget);
-  const { total_tokens, cost_usd } = totalUsage(spent);
-  const left = { tokens: limits.tokens - total_tokens, cost: limits.cost - (cost_usd ?? 0) };
+  const used = amountOf(totalUsage(spent));
+  const left = { tokens: limits.tokens - used.tokens, cost: limits.cost - used.cost };
   await store.put(poolKey(open), JSON.stringify({ left, writes: [] }), IF_ABSENT);
 }
 
@@ -59,6 +64,7 @@ export class BudgetShare {
   #refill: Promise<void> | undefined;
   #replies = 0;
   #blindReplies = 0;
+  #timeouts = 0;
 
   constructor(options: BudgetShareOptions) {
     this.#options = options;
@@ -80,8 +86,10 @@ export class BudgetShare {
   }
 
   spend(usage: Partial<ModelUsage>): void {
-    this.#balance.tokens -= usage.total_tokens ?? 0;
-    this.#balance.cost -= usage.cost_usd ?? 0;
+    const { tokens, cost } = amountOf(usage);
+    this.#balance.tokens -= tokens;
+    this.#balance.cost -= cost;
+    this.#timeouts += usage.timed_out?.requests ?? 0;
     this.#replies += usage.requests ?? 0;
     this.#blindReplies += usage.requests_without_usage ?? 0;
   }
@@ -142,6 +150,13 @@ export class BudgetShare {
       unit === 'tokens'
         ? [counted(max_total_tokens ?? 0, 'token'), 'max_total_tokens']
         : [`$${max_cost_usd}`, 'max_cost_usd'];
-    return new Halt('budget_exceeded', `The budget of ${limit} is spent. Raise budget.${field} and resume to go on.`);
+    const timeouts =
+      this.#timeouts > 0
+        ? ` It counts ${counted(this.#timeouts, 'call')} that timed out and may be billed: a higher \`timeout\` in the model's inference_parameters would give them time.`
+        : '';
+    return new Halt(
+      'budget_exceeded',
+      `The budget of ${limit} is spent. Raise budget.${field} and resume to go on.${timeouts}`,
+    );
   }
 }

@@ -69,6 +69,7 @@ export class BatchCell implements Cell {
           return budget?.reserve();
         },
         onOutcome: (model, usage, reply) => {
+          sent = false;
           budget?.spend(usage);
           addModelUsage(progress.usage, model, usage);
           const value = reply as unknown as Value;

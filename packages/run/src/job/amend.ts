@@ -5,11 +5,13 @@ export interface Amendments {
   num_records?: number;
   retry_until?: object;
   budget?: object | null;
+  wait_for_provider?: number | string;
 }
 
 /** The job with these laid over it, as a document that is still to be parsed. */
-export function amendJob(job: Job, { num_records, retry_until, budget }: Amendments): object {
-  const amended = { ...job, budget: overlaid(job.budget, budget) };
+export function amendJob(job: Job, { num_records, retry_until, budget, wait_for_provider }: Amendments): object {
+  const run_config = overlaid(job.run_config, { wait_for_provider });
+  const amended = { ...job, run_config, budget: overlaid(job.budget, budget) };
   if (num_records === undefined && retry_until === undefined) return amended;
   if ('stages' in job) {
     const message = 'belongs to a stage; to change a workflow, resume it with the whole job';

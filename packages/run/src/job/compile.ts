@@ -91,6 +91,8 @@ export function gatewayFor(models: ModelConfig[], job: Job, runtime: Runtime, si
     providers: operator.providers,
     env,
     admission: job.run_config.request_admission,
+    waitForProviderMs: (job.run_config.wait_for_provider ?? 0) * 1000,
+    onNotice: (message) => runtime.onEvent?.({ type: 'notice', message }),
     downloadHosts: operator.download_hosts,
     simulate,
     clock,

@@ -1,6 +1,7 @@
 /** How many rows a batch can hold in a Lambda's memory, as far as the config and the seed tell. */
 import { sum } from '#base';
 import type { Column } from '#columns';
+import { timeoutOf } from '#models';
 import type { ModelConfig } from '#schema';
 import type { StageInput } from '../records/state.ts';
 import { inputRows } from '../rows/order.ts';
@@ -12,19 +13,20 @@ const MOST_ROWS = 50_000;
 const SMALL_CELL_BYTES = 256;
 const EMBEDDING_BYTES = 32 * 1024;
 const BYTES_PER_TOKEN = 4;
-const DEFAULT_TIMEOUT_S = 60;
+/** Few calls take longer than this, unless their `timeout` says so. Sizes go by it, and not by the far higher default. */
+const USUAL_TIMEOUT_S = 60;
 /** Without `max_tokens`, the timeout bounds a reply: on average, this many tokens for each of its seconds. */
 const TOKENS_PER_TIMEOUT_S = 16;
 /** A retried row holds its previous attempt, and a merge reads several attempts at once. */
 const RETRY_COPIES = 4;
 
 export function timeoutSeconds({ inference_parameters }: ModelConfig): number {
-  return inference_parameters.timeout ?? DEFAULT_TIMEOUT_S;
+  return inference_parameters.timeout ?? USUAL_TIMEOUT_S;
 }
 
 /** How long before its deadline a process should stop sending. */
 export function longestCallMs(models: ModelConfig[]): number {
-  return Math.max(DEFAULT_TIMEOUT_S, ...models.map(timeoutSeconds)) * 1000;
+  return Math.max(USUAL_TIMEOUT_S * 1000, ...models.map(timeoutOf));
 }
 
 /** Zero where a batch must keep its usual size: its cells can't be foreseen, or its results would follow its size. */

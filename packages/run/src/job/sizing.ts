@@ -86,8 +86,8 @@ export function chooseLanes(place: Place, stage: CompiledStage | null, batches: 
 
 /** The most cells in flight in one process. More than the models admit, so that a freed socket never waits for a row. */
 export function chooseWindow(config: RunConfig, models: ModelConfig[], driver: Driver): number {
-  const wanted = driver.separateProcesses ? LAMBDA_WINDOW : Math.max(LOCAL_WINDOW, 2 * parallelLimit(models));
-  return config.max_in_flight_tasks ?? wanted;
+  if (driver.separateProcesses) return Math.min(config.max_in_flight_tasks ?? Infinity, LAMBDA_WINDOW);
+  return config.max_in_flight_tasks ?? Math.max(LOCAL_WINDOW, 2 * parallelLimit(models));
 }
 
 /** As few as can fill the limits with batches of this size. */

@@ -16,6 +16,7 @@ import { biasWarning, retrySummary } from '../rounds/summary.ts';
 import { runUsage, stageCounts, stageUsage, untouched } from './counts.ts';
 import { lossesOf, outcomeOf, type StageOutcome } from './outcome.ts';
 import { type RunView, viewStages } from './run-view.ts';
+import { timeoutWarnings } from './timeouts.ts';
 
 export interface Ending {
   /** In the clock's time; null if it is not known. */
@@ -112,5 +113,5 @@ function warningsOf(run: RunView): Warning[] {
     if (message) warnings.push({ code: 'biased_result', column: null, message, count: 1 });
     return warnings.map((warning) => ({ ...warning, ...stageKey(run.job, view.stage) }));
   };
-  return [...run.state.warnings, ...viewStages(run).flatMap(ofStage)];
+  return [...run.state.warnings, ...viewStages(run).flatMap(ofStage), ...timeoutWarnings(runUsage(run.state))];
 }

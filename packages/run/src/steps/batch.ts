@@ -1,5 +1,5 @@
 /** The batch step: takes the batch's rows, fills them, and commits. */
-import { type FailureKind, Halt } from '#schema';
+import { type FailureKind, Halt, type Job } from '#schema';
 import { fromJournal } from '../execute/answers.ts';
 import { type Filled, fillRows } from '../execute/fill.ts';
 import { Journal } from '../execute/journal.ts';
@@ -15,6 +15,8 @@ import { mayRun } from '../rounds/stage-view.ts';
 import { commitAsGiven, commitFilled } from './commit.ts';
 
 const MOST_IDLE_TRIES = 6;
+/** The least time that a Lambda call waits before it winds down. */
+const IDLE_TRY_SECONDS = 580;
 /** Enough rows to trip the early shutdown if every one fails. */
 const PILOT_ROWS = 48;
 
@@ -92,10 +94,10 @@ async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number)
   const { context, open, item, kind } = batch;
   const { control } = context;
   if (control.halt && journal.isBlank) return 'done';
-  if (!control.halt && journal.idleTries >= MOST_IDLE_TRIES) {
+  if (!control.halt && journal.idleTries >= mostIdleTries(context.job)) {
     throw new Halt(
       'throttled',
-      `Batch ${item.batch} finished nothing in ${MOST_IDLE_TRIES} whole Lambda calls. Check the provider's limits, and how long plugins take.`,
+      `Batch ${item.batch} finished nothing in ${journal.idleTries} whole Lambda calls. Check the provider's status and limits, and how long plugins take.`,
     );
   }
   const pending = pendingRows(batch, await kind.rows(batch));
@@ -113,6 +115,11 @@ async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number)
   await release();
   report(batch, journal, outOfTime ? null : filled);
   return outOfTime ? 'out_of_time' : 'done';
+}
+
+/** A wait for the provider that outlasts one Lambda call goes on in the next. */
+function mostIdleTries({ run_config }: Job): number {
+  return Math.max(MOST_IDLE_TRIES, Math.ceil((run_config.wait_for_provider ?? 0) / IDLE_TRY_SECONDS));
 }
 
 async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[]): Promise<Filled> {
