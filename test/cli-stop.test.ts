@@ -43,7 +43,7 @@ function withResolvers() {
 test.each(['SIGINT', 'SIGTERM'] as const)('%s drains, and the printed command finishes the run', async (signal) => {
   const { child, printed, ended, cwd, server, release } = await startHeldRun();
   child.kill(signal);
-  await printed(/Stopping/);
+  await printed(signal === 'SIGINT' ? /Waiting for 1 call in flight/ : /Stopping/);
   release();
   const { code, json, stderr } = await ended;
   expect([code, json.status, json.error.code]).toEqual([3, 'stopped', 'cancelled']);

@@ -44,8 +44,9 @@ describe('fanmill report', () => {
 
   it('still gives the account when the rows are damaged', async () => {
     const run = await create(pluginJob('picky', 8));
-    rmSync(join(run.location, 'parquet-files/batch_00000.parquet'));
-    expect(await run.report()).toMatch(/7 of 8 rows produced[^]*be read: .*batch_00000\.parquet/);
+    for (const copy of ['parquet-files/batch_00000.parquet', '_work/rounds/0/rows/parts'])
+      rmSync(join(run.location, copy), { recursive: true });
+    expect(await run.report()).toMatch(/7 of 8 rows produced[^]*be read: .*\.part is missing/);
   });
 });
 

@@ -111,7 +111,7 @@ describe('a cohort goes on', () => {
   });
 });
 
-describe('damage is named, and never used', () => {
+describe('damage is mended or named, and never used', () => {
   const edit = (from: string | RegExp, to: string) => (file: string) => {
     const text = readFileSync(file, 'latin1');
     expect(text).toMatch(from);
@@ -175,15 +175,7 @@ describe('damage is named, and never used', () => {
     ['a missing copy of the seed', SEED, remove],
     ['a copy of the seed that is cut short', SEED, cut],
     ['a copy of the seed with an altered row', SEED, edit('["r4",4]', '["r4",7]')],
-    ['a missing accepted part', ACCEPTED, remove],
-    ['an accepted part that is cut short', ACCEPTED, cut],
-    ["an accepted part with another's slot", ACCEPTED, edit('"position":0', '"position":1')],
-    ['an accepted part with a slot past the cohort', ACCEPTED, edit('"position":0', '"position":9')],
-    ['an attempt input with a slot that is no whole number', UNRESOLVED, edit('"position":2', '"position":2.5')],
-    ['an attempt input with different columns', UNRESOLVED, edit('"n":', '"m":')],
-    ["an attempt's index that has lost its parts", INDEX, edit(/\[.+\]/, '[]')],
-    ['a marker that is cut short', MARKER, cut],
-    ['a marker with a wrong count', MARKER, edit('"rows":3', '"rows":2')],
+    ["an attempt's marker that is cut short", /attempt-0-0\/markers/, cut],
   ])('%s fails the run, which goes on once it is restored', async (_, pattern, harm) => {
     const { goOn, name, restore, asked } = await damagedRun(pattern, harm);
     // Not even if_possible pays for every row again because of one file.
@@ -194,26 +186,38 @@ describe('damage is named, and never used', () => {
   });
 
   test.each([
-    ['a missing', remove],
-    ['a cut', cut],
-  ])('%s published file is named when read, and a resume makes it again without a call', async (_, harm) => {
-    const { fanmill, out, name, asked } = await damagedRun(PUBLISHED, harm);
-    await expectNamed((await fanmill.open(out)).rows(), name);
-    expect(pluck(await (await fanmill.resume(out)).rows(), 'n')).toEqual([0, 1, 3]);
+    ['a missing accepted part', ACCEPTED, remove],
+    ['an accepted part that is cut short', ACCEPTED, cut],
+    ["an accepted part with another's slot", ACCEPTED, edit('"position":0', '"position":1')],
+    ['an accepted part with a slot past the cohort', ACCEPTED, edit('"position":0', '"position":9')],
+    ['an attempt input with a slot that is no whole number', UNRESOLVED, edit('"position":2', '"position":2.5')],
+    ['an attempt input with different columns', UNRESOLVED, edit('"n":', '"m":')],
+    ["an attempt's index that has lost its parts", INDEX, edit(/\[.+\]/, '[]')],
+    ['a marker that is cut short', MARKER, cut],
+    ['a marker with a wrong count', MARKER, edit('"rows":3', '"rows":2')],
+  ])('%s is mended by the resume, which pays only for its new attempts', async (_, pattern, harm) => {
+    const { goOn, out, asked } = await damagedRun(pattern, harm);
+    const run = await goOn('if_possible');
+    expect([run.location, await run.rows()]).toMatchObject([out, seed]);
+    expect(asked()).toEqual(['try 2 3', 'try 4 1', 'try 4 2', 'try 5 1', 'try 5 2', 'try 5 3']);
+  });
+
+  test('an accepted part that has lost its spare too is named before any call', async () => {
+    const { goOn, out, name, asked } = await damagedRun(ACCEPTED, cut);
+    remove(join(out, `${name}.spare`));
+    await expectNamed(goOn('always'), name);
     expect(asked()).toEqual([]);
   });
 
-  test('a published file that is cut while it is a link to its part is named by a resume', async () => {
-    const made = await bench(byThirds);
-    await partialRun(made, made.out);
-    const [name] = filesIn(made.out, PUBLISHED);
-    cut(join(made.out, name));
-    await expectNamed(made.fanmill.resume(made.out), name);
-  });
-
-  test('a published file with one altered cell is named when read', async () => {
-    const { fanmill, out, name } = await damagedRun(PUBLISHED, edit('r1', 'r7'));
-    await expectNamed((await fanmill.open(out)).rows(), name);
+  test.each([
+    ['a missing', remove],
+    ['a cut', cut],
+    ['an altered', edit('r1', 'r7')],
+  ])('%s published file costs no row, and a resume makes it again without a call', async (_, harm) => {
+    const { fanmill, out, name, asked } = await damagedRun(PUBLISHED, harm);
+    expect(pluck(await (await fanmill.open(out)).rows(), 'id')).toEqual(['r0', 'r1', 'r3']);
+    await fanmill.resume(out);
+    expect([readFileSync(join(out, name)), asked()]).toEqual([readFileSync(join(original, name)), []]);
   });
 
   test.each(['metadata.json', 'result.json', 'builder_config.json'])(

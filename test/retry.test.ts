@@ -512,10 +512,9 @@ describe('typed errors', () => {
       });
       const slots = await collect(error.unresolved());
       expect(slots).toMatchObject(seedOf(40).map(({ id }) => ({ seed_record_id: id, state: 'cancelled' })));
-      expect([slots[0], slots[39]]).toMatchObject([
-        { attempts: 2, predicate: null },
-        { attempts: 1, predicate: false },
-      ]);
+      // Which batch begins first is not fixed, so neither is which slots had their second attempt.
+      const kinds = new Set(slots.map(({ attempts, predicate }) => `${attempts} ${predicate}`));
+      expect(kinds).toEqual(new Set(['2 null', '1 false']));
     },
   );
 });

@@ -296,11 +296,11 @@ describe('resume', () => {
     expect([pluck(await (await create(job, { resume: 'always' })).rows(), 'n'), asked()]).toEqual([[1, 3, 5], []]);
   });
 
-  test('names a damaged part, which not even if_possible pays to replace', async () => {
+  test('names a part that has lost both copies, which not even if_possible pays to replace', async () => {
     const { create, out } = await bench(odd);
     await create(selecting());
     const [name] = filesIn(out, /accepted\.jsonl/);
-    truncateSync(join(out, name), 5);
+    for (const copy of [name, `${name}.spare`]) truncateSync(join(out, copy), 5);
     for (const resume of ['always', 'if_possible']) {
       const error = await caught(create(selecting(), { resume, num_records: 4 }));
       expect([error.code, error.message]).toEqual(['damaged_run', expect.stringContaining(name)]);

@@ -366,7 +366,6 @@ describe('resume', () => {
     ['shuffles', {}, { sampling_strategy: 'shuffle' }],
     ['selects', {}, { selection_strategy: { start: 0, end: 1 } }],
     ['repeats its input', {}, { num_records: 9 }],
-    ['follows a callback', { on_success: 'reverse' }, {}],
   ])('refuses more rows for a begun stage that %s', async (_, first, second) => {
     const { create, asked } = await bench(byThirds, PLUGINS);
     const job = (max_attempts: number) => flow(gate({ max_attempts }, first), asking('b', second));
@@ -374,6 +373,37 @@ describe('resume', () => {
     asked();
     await expect(create(job(3), { seed, ...RESUME })).rejects.toThrow(/would make more rows, but the stage "b"/);
     expect([await (await create(job(2), { seed, ...RESUME })).rows(), asked()]).toEqual([rows, []]);
+  });
+
+  test('a bound is raised before a callback, and the stage after it adds the new rows', async () => {
+    const { create, asked } = await bench(byThirds, { callbacks: { same: { select: (rows) => rows } } });
+    const job = (max_attempts: number, num_records = 6) =>
+      flow(gate({ max_attempts }, { on_success: 'same', num_records }), asking('b'));
+    await create(job(2), { seed });
+    asked();
+    await expect(create(job(2, 7), { seed, ...RESUME })).rejects.toThrow(/would make more rows, but the stage "b"/);
+    const run = await create(job(3), { seed, ...RESUME });
+    expect([pluck(await run.rows(), 'n'), asked()]).toEqual([
+      [0, 1, 3, 4, 2, 5],
+      ['b 2', 'b 5', 'try 2 3', 'try 5 3'],
+    ]);
+    expect(run.result.warnings).toMatchObject([{ code: 'callback_rerun', stage: 'gate' }]);
+  });
+
+  test.each([
+    ['has the callback itself', (policy) => [asking('a'), gate(policy, { on_success: 'same' })]],
+    ['follows the callback', (policy) => [asking('a', { on_success: 'same' }), gate(policy)]],
+    [
+      'had raised before its callback',
+      (policy) => [gate({ ...policy, on_exhausted: 'raise' }, { on_success: 'same' }), asking('b')],
+    ],
+  ])('a bound is raised on a stage that %s', async (_, stages) => {
+    const { create } = await bench(byThirds, { callbacks: { same: { select: (rows) => rows } } });
+    await create(flow(...stages({ max_attempts: 2 })), { seed }).catch((error) =>
+      expect(error).toBeInstanceOf(RetryExhaustedError),
+    );
+    const run = await create(flow(...stages({ max_attempts: 3 })), { seed, ...RESUME });
+    expect([run.result.status, pluck(await run.rows(), 'n')]).toEqual(['succeeded', [0, 1, 2, 3, 4, 5]]);
   });
 
   test('with retry_failed mends every stage, and may raise max_tokens', async () => {
@@ -397,13 +427,13 @@ describe('resume', () => {
     expect([asked(), result.warnings]).toMatchObject([['b 4'], [{ code: 'not_retried', stage: 'a' }]]);
   });
 
-  test("names a finished stage's lost part before it seeds the next", async () => {
-    const { create, out } = await bench();
+  test("restores a finished stage's lost part before it seeds the next", async () => {
+    const { create, out, asked } = await bench();
     await create(flow(asking('a')), { seed });
-    const [name] = filesIn(out, /rows\/parts/);
-    rmSync(join(out, name));
-    const error = await caught(create(flow(asking('a'), asking('b')), { seed, ...RESUME }));
-    expect([error.code, error.message]).toEqual(['damaged_run', expect.stringContaining(name)]);
+    rmSync(join(out, filesIn(out, /rows\/parts/)[0]));
+    asked();
+    const { result } = await create(flow(asking('a'), asking('b')), { seed, ...RESUME });
+    expect([result.counts.produced, asked()]).toEqual([6, seed.map(({ n }) => `b ${n}`)]);
   });
 });
 

@@ -21,16 +21,17 @@ export class Execution {
   }
 
   /** Ends when the run has a result, or when the execution dies and leaves it without one. */
-  async run() {
+  async run({ mayBeInterrupted = true } = {}) {
     const world = this.#world;
     const ended = this.#loop();
-    if (!world.strikes('interruption')) return ended;
+    if (!mayBeInterrupted || !world.strikes('interruption')) return ended;
     const interrupted = sleep(world.clock, world.random() * 15_000).then(() => 'interrupted');
     if ((await Promise.race([ended, interrupted])) !== 'interrupted') return;
     const how = ['cancel', 'die', 'fail'][Math.floor(world.random() * 3)];
     world.note(`interruption: ${how}`);
     if (how === 'cancel') return (await openRun(world.store)).cancel().then(() => ended);
     this.#aborted = true;
+    world.hasOverlapped = true;
     this.strays.push(ended);
     if (how === 'fail')
       await this.#call('abandon', (steps) => steps.abandon({ code: 'step_failed', message: 'Aborted.' }));
@@ -63,6 +64,7 @@ export class Execution {
     const world = this.#world;
     for (let attempt = 1; ; attempt++) {
       if (world.strikes('duplicate')) {
+        world.hasOverlapped = true;
         const delay = sleep(world.clock, world.random() ** 3 * 30_000);
         this.strays.push(delay.then(() => this.#invoke(`${name}, again`, step)).catch(rethrowBugs));
       }
@@ -83,6 +85,7 @@ export class Execution {
     try {
       const outcome = await Promise.race([step(steps).finally(() => steps.close()), process.death]);
       if ((JSON.stringify(outcome) ?? '').length > PAYLOAD_BYTES) throw new Error(`${name} gave a large payload`);
+      this.#world.noteReturn(process);
       return outcome;
     } finally {
       stopTimer();

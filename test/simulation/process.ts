@@ -15,6 +15,7 @@ export class Process {
   readonly answered: string[] = [];
   dead = false;
   #die = () => {};
+  #wakesAt = 0;
 
   constructor(world: World, id: number) {
     this.world = world;
@@ -33,8 +34,21 @@ export class Process {
 
   readonly clock: Clock = {
     now: () => this.world.clock.now(),
-    after: (delayMs, callback) => this.world.clock.after(delayMs, () => this.dead || callback()),
+    after: (delayMs, callback) => {
+      const { clock } = this.world;
+      const fire = () => {
+        if (clock.now() < this.#wakesAt) cancel = clock.after(this.#wakesAt - clock.now(), fire);
+        else if (!this.dead) callback();
+      };
+      let cancel = clock.after(delayMs, fire);
+      return () => cancel();
+    },
   };
+
+  /** Holds back all its timers, and so all that it waits for. */
+  pause(durationMs: number) {
+    this.#wakesAt = this.world.clock.now() + Math.ceil(durationMs);
+  }
 
   wait(delayMs: number) {
     return new Promise<void>((resolve) => this.clock.after(delayMs, resolve));

@@ -28,16 +28,24 @@ export const PLUGINS: Plugins = {
   },
 };
 
+export const TIMEOUT_S = 60;
+
 const model_configs = [
-  { alias: 'm', model: 'mock', provider: 'mock', inference_parameters: { max_parallel_requests: 6 } },
+  {
+    alias: 'm',
+    model: 'mock',
+    provider: 'mock',
+    inference_parameters: { max_parallel_requests: 6, timeout: TIMEOUT_S },
+  },
 ];
 
 function llm(name: string, prompt: string) {
   return { name, column_type: 'llm-text', model_alias: 'm', prompt };
 }
 
+const df = Array.from({ length: 9 }, (_, n) => ({ id: `r${n}`, n }));
+
 function config(shuffle: boolean, attempt = '') {
-  const df = Array.from({ length: 9 }, (_, n) => ({ id: `r${n}`, n }));
   return {
     model_configs,
     seed_config: { source: { seed_type: 'df', df }, sampling_strategy: shuffle ? 'shuffle' : 'ordered' },
@@ -76,6 +84,8 @@ export interface Scenario {
   job: Job;
   /** A lost batch can be made good with no trace. Elsewhere it uses up an attempt, or moves rows. */
   mayLoseBatches: boolean;
+  /** The ids that its first stage is asked for, where each stage makes at most one row of each. */
+  inputs?: string[];
 }
 
 export const SCENARIOS: Scenario[] = Object.entries(SHAPES).flatMap(([shape, make]) =>
@@ -83,5 +93,6 @@ export const SCENARIOS: Scenario[] = Object.entries(SHAPES).flatMap(([shape, mak
     name: `${shape}, batches of ${buffer_size}`,
     job: parseJob({ ...make(buffer_size === 4), seed_id_column: 'id', random_seed: 1, run_config: { buffer_size } }),
     mayLoseBatches: shape === 'plain' || shape === 'budgeted',
+    inputs: ['plain', 'budgeted', 'retry', 'workflow'].includes(shape) ? df.map(({ id }) => id) : undefined,
   })),
 );

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { collect, randomAt, randomKey, toPlain } from '#base';
 import { beginRun, openRun } from '#run';
-import { type Counts, type Result, totalUsage } from '#schema';
+import { type Counts, type Result, stagesOf, totalUsage } from '#schema';
 import { readParquet } from '#tables';
+import { damageFiles } from './damage.ts';
 import { Execution } from './machine.ts';
 import { SCENARIOS, type Scenario } from './scenarios.ts';
 import { type Faults, World } from './world.ts';
@@ -10,6 +11,7 @@ import { type Faults, World } from './world.ts';
 export { SCENARIOS };
 
 const MOST_GENERATIONS = 50;
+const MOST_DAMAGES = 2;
 
 /** The scenario and the mix of faults that a seed stands for. Each leaves some kinds out, so that others show. */
 export function drawSchedule(seed: number): { scenario: Scenario; faults: Faults } {
@@ -27,6 +29,9 @@ export function drawSchedule(seed: number): { scenario: Scenario; faults: Faults
     interruption: maybe(1),
     lambdaMs: random() < 0.4 ? 5000 + random() * 5000 : undefined,
     batchTries: scenario.mayLoseBatches && random() < 0.5 ? 1 : undefined,
+    pause: maybe(0.1),
+    slowReply: maybe(0.1),
+    damage: maybe(1),
   };
   return { scenario, faults };
 }
@@ -44,8 +49,8 @@ export async function simulate(scenario: Scenario, seed: number, faults: Faults,
   );
   const { requests } = totalUsage(result.usage);
   assert.ok(requests <= world.answered.length, 'a call was counted twice');
-  // A delivery that overlaps another can't know what that one is paying for.
-  if (!faults.duplicate && !faults.interruption) {
+  // A try that overlaps another can't know what that one is paying for.
+  if (!world.hasOverlapped) {
     assert.deepEqual(world.paidTwice, [], 'a stored answer was paid for again');
     assert.ok(requests >= expected.prompts.length, 'a call whose answer was used was not counted');
   }
@@ -67,9 +72,11 @@ export async function baselineOf(scenario: Scenario) {
   return baseline;
 }
 
-async function runToTheEnd(world: World, { job }: Scenario, expected?: Outcome) {
+async function runToTheEnd(world: World, scenario: Scenario, expected?: Outcome) {
+  const { job } = scenario;
   const strays: Promise<unknown>[] = [];
   let retryFailed = false;
+  let [isDamaged, damages] = [false, 0];
   for (let tries = 0; tries < MOST_GENERATIONS; tries++) {
     const resume = tries === 0 ? 'never' : 'always';
     const { generation } = await beginRun(world.store, { ...job, resume }, world.runtime(), {
@@ -77,12 +84,20 @@ async function runToTheEnd(world: World, { job }: Scenario, expected?: Outcome) 
       retryFailed,
     });
     const execution = new Execution(world, generation);
-    await execution.run();
+    // A generation that dies before it has mended the files leaves nothing to check.
+    await execution.run({ mayBeInterrupted: !isDamaged });
     strays.push(Promise.resolve().then(() => settle(execution.strays)));
     const seen = await read(world);
     check(seen, expected);
+    await checkFates(world, scenario, seen);
     retryFailed = seen.outcome.failures.some(({ failure_kind }) => failure_kind === 'batch_lost');
-    if (retryFailed || !['succeeded', 'partial', 'failed'].includes(seen.result.status)) continue;
+    isDamaged = damages < MOST_DAMAGES && seen.result.status !== 'running' && world.strikes('damage');
+    if (isDamaged) {
+      damages++;
+      await Promise.all(strays);
+      await damageFiles(world);
+    }
+    if (isDamaged || retryFailed || !['succeeded', 'partial', 'failed'].includes(seen.result.status)) continue;
     if (seen.result.error && !['no_records', 'retry_exhausted'].includes(seen.result.error.code)) {
       assert.equal(seen.result.error.code, 'step_failed', seen.result.error.message);
       continue;
@@ -90,7 +105,7 @@ async function runToTheEnd(world: World, { job }: Scenario, expected?: Outcome) 
     await Promise.all(strays);
     const later = await read(world);
     check(later, expected);
-    assert.deepEqual(later.result, seen.result, 'a late delivery changed the result');
+    assert.deepEqual(later.result, seen.result, 'a late try changed the result');
     return later;
   }
   throw new Error(`The run did not end in ${MOST_GENERATIONS} generations.`);
@@ -142,6 +157,36 @@ function check({ result, outcome, published, stored }: Awaited<ReturnType<typeof
   assert.deepEqual(published, outcome.rows, 'parquet-files/ does not hold the committed rows');
   assert.equal(outcome.rows.length, result.counts.produced, 'the ledger miscounts the rows');
   assert.equal(outcome.failures.length, failedIn(result), 'the ledger miscounts the failures');
+}
+
+/** Counts a stage's ledger again from the ids, since the engine takes `cancelled` as what the other states leave. */
+async function checkFates(
+  { store }: World,
+  { job, inputs }: Scenario,
+  { result, outcome }: Awaited<ReturnType<typeof read>>,
+) {
+  const run = await openRun(store);
+  if (!inputs || result.status === 'running' || (await run.outline()).length === 0) return;
+  let given = inputs;
+  for (const [index, { name }] of stagesOf(job).entries()) {
+    const { counts, status } = result.stages[index] ?? result;
+    if (status === 'pending') return;
+    const here = ({ stage = name }) => stage === name;
+    const ended = {
+      produced: (await collect(run.rows(name))).flat().map(({ id }) => id),
+      failed: outcome.failures.filter(here).map(({ seed_record_id }) => seed_record_id),
+      rejected: outcome.unresolved
+        .filter((slot) => here(slot) && slot.state === 'rejected')
+        .map(({ seed_record_id }) => seed_record_id),
+    };
+    const ids = Object.values(ended).flat();
+    assert.equal(new Set(ids).size, ids.length, 'a row has two fates');
+    const [produced, failed, rejected] = Object.values(ended).map(({ length }) => length);
+    const cancelled = given.filter((id) => !ids.includes(id)).length;
+    assert.deepEqual(counts, { requested: given.length, produced, failed, rejected, filtered: 0, cancelled });
+    if (cancelled > 0) return;
+    given = ended.produced as string[];
+  }
 }
 
 function failedIn({ counts, stages }: Result) {

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import { randomAt, randomKey } from '#base';
+import { randomAt, randomKey, sleep } from '#base';
 import type { Transport } from '#models';
 import type { Runtime } from '#run';
 import { operatorSchema } from '#schema';
 import { MemoryStore } from '#store';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { FaultyStore, Process } from './process.ts';
-import { answerTo, PLUGINS } from './scenarios.ts';
+import { answerTo, PLUGINS, TIMEOUT_S } from './scenarios.ts';
 
 /** Each number is the chance that the fault strikes at each opportunity. */
 export interface Faults {
@@ -16,6 +16,12 @@ export interface Faults {
   /** A store request that takes many seconds, so that others overtake its process. */
   stall?: number;
   duplicate?: number;
+  /** The whole process stands still for some seconds. */
+  pause?: number;
+  /** A reply takes longer than the timeout. */
+  slowReply?: number;
+  /** Between two generations, files are removed, cut or altered. */
+  damage?: number;
   throttle?: number;
   unavailable?: number;
   /** The user cancels, the execution dies with its Lambdas still running, or it fails and is wound up. */
@@ -53,6 +59,8 @@ export class World {
   readonly #storedAt = new Map<string, number>();
   readonly #promptFaults = new Map<string, number>();
   readonly #log: ((line: string) => void) | undefined;
+  /** Some process may have run beside another that was doing the same work. */
+  hasOverlapped = false;
   #struck = 0;
   #processes = 0;
   #names = 0;
@@ -98,6 +106,16 @@ export class World {
     }
   }
 
+  /** A process that returns must have stored every reply that reached it. */
+  noteReturn(process: Process) {
+    for (const prompt of process.answered)
+      if (!this.#storedAt.has(prompt)) this.#storedAt.set(prompt, this.clock.now());
+  }
+
+  forgetStored() {
+    this.#storedAt.clear();
+  }
+
   spawn() {
     const process = new Process(this, this.#processes++);
     const lifetime = this.faults.lambdaMs ?? 900_000;
@@ -126,11 +144,18 @@ export class World {
     return async (_model, request, { abort }) => {
       const part = request.kind === 'chat' ? request.messages.at(-1)?.content[0] : undefined;
       const prompt = part?.type === 'text' ? part.text : '';
-      if ((this.#storedAt.get(prompt) ?? Infinity) < process.startedAt) this.paidTwice.push(prompt);
+      if ((this.#storedAt.get(prompt) ?? Infinity) < process.startedAt || process.answered.includes(prompt))
+        this.paidTwice.push(prompt);
+      if (this.strikes('pause')) process.pause(this.random() * 30_000);
       await process.wait(100 + Math.floor(this.random() * 2000));
       if (abort.aborted) return { ok: false, fault: { kind: 'timeout', detail: 'aborted' } };
       const faults = this.#promptFaults.get(prompt) ?? 0;
       if (faults < MOST_FAULTS_PER_PROMPT) {
+        if (this.strikes('slowReply')) {
+          this.#promptFaults.set(prompt, faults + 1);
+          await sleep(process.clock, TIMEOUT_S * 1000, abort);
+          return { ok: false, fault: { kind: 'timeout', detail: 'injected' } };
+        }
         const throttled = this.strikes('throttle');
         if (throttled || this.strikes('unavailable')) {
           this.#promptFaults.set(prompt, faults + 1);

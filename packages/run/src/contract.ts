@@ -179,7 +179,7 @@ export interface RunFolder {
   fields(stage?: string): Promise<Field[]>;
   /** The run's data set, or one stage's output, in order and in pages. Only committed rows appear. */
   rows(stage?: string): AsyncIterable<Row[]>;
-  /** The Parquet files that `rows` reads, in order, for download links. A file's `next`, as `from`, gives those after it. */
+  /** The Parquet files of `rows`, in order, for download links. A file's `next`, as `from`, gives those after it. */
   parts(stage?: string, from?: number): AsyncIterable<RunFile & { next: number }>;
   /** The failures of the whole run in order, or only those of the latest invocation. */
   failures(scope?: 'run' | 'invocation'): AsyncIterable<TerminalFailure>;

@@ -6,7 +6,7 @@ export { checkStages } from './job/check.ts';
 export { ResumeMismatchError, RunExistsError } from './job/errors.ts';
 export { checkJobModels, validateJob } from './job/validate.ts';
 export { previewJob } from './local/preview.ts';
-export { runLocally } from './local/run.ts';
+export { DRAIN, runLocally } from './local/run.ts';
 export { serveBatches, type ThreadData } from './local/threads.ts';
 export { isPublishedPart, isRunFile } from './records/layout.ts';
 export { openSteps } from './steps/steps.ts';

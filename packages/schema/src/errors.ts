@@ -47,9 +47,8 @@ export class DamagedRunError extends FanmillError {
   override readonly name = 'DamagedRunError';
 
   constructor(file: string, damage: string, options?: ErrorOptions) {
-    const remedy = /[/\\]_work[/\\]/.test(file)
-      ? 'Restore it from a copy, or start again in another folder.'
-      : 'Remove it if it is there, and resume the run, which publishes it again.';
+    const remedy =
+      'Resume the run, which mends what it can. Failing that, restore the file, or start again in another folder.';
     super('damaged_run', `${file} ${damage}. ${remedy}`, options);
   }
 }

@@ -36,8 +36,10 @@ export interface Store {
   put(key: string, body: Uint8Array | string, condition?: Condition): Promise<boolean>;
   /** Writes an object of any size in flat memory. If `chunks` throws, nothing is written and its error is rethrown. */
   putStream(key: string, chunks: AsyncIterable<Uint8Array | string>): Promise<void>;
-  /** Copies without moving the bytes through this process. The condition is on the target. */
+  /** Makes an independent copy without moving the bytes through this process. The condition is on the target. */
   copy(from: string, to: string, condition?: Condition): Promise<boolean>;
+  /** Gives a file that is hard-linked to another content of its own. Only a folder has such files. */
+  detach?(key: string): Promise<void>;
   /** Every key that begins with the prefix and sorts after `after`, in byte order. */
   list(prefix: string, after?: string): AsyncIterable<StoredObject>;
   /** Absent keys are ignored. */

@@ -4,12 +4,12 @@ const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 const ECHO_MS = 1000;
 
 /** Calls `drain` at the first Ctrl-C or SIGTERM, and `quit` at a later one. Returns a function that stops listening. */
-export function onInterrupt(drain: () => void, quit: () => void): () => void {
+export function onInterrupt(drain: (signal: NodeJS.Signals) => void, quit: () => void): () => void {
   let firstAt: number | undefined;
-  const listener = (): void => {
+  const listener = (signal: NodeJS.Signals): void => {
     if (firstAt === undefined) {
       firstAt = performance.now();
-      drain();
+      drain(signal);
     } else if (performance.now() - firstAt > ECHO_MS) {
       quit();
     }

@@ -1,3 +1,4 @@
+import { DRAIN } from '#run';
 import { type Job, type Result, StoreError } from '#schema';
 import type { EndedRun } from '../backend.ts';
 import type { ResumeOptions, RunControls } from '../options.ts';
@@ -24,9 +25,10 @@ export class Watch {
     this.#progress = new Progress(terminal);
     this.#progress.configure({ display_tui: flags.tui });
     const stop = new AbortController();
-    const drain = (): void => {
+    const drain = (signal: NodeJS.Signals): void => {
       terminal.log('Stopping: saving the calls in flight. Press Ctrl-C again to quit at once.');
-      stop.abort();
+      // Whoever sends SIGTERM will soon send SIGKILL.
+      stop.abort(signal === 'SIGINT' ? DRAIN : undefined);
     };
     const quit = (): void => {
       this.#sayHowToResume();

@@ -50,9 +50,9 @@ export class Control {
   }
 
   /** Halts the work here at once, and everywhere else as soon as the marker can be written. */
-  raise(halt: RunErrorInfo): void {
+  raise(halt: RunErrorInfo, graceMs?: number): void {
     if (this.#halt) return;
-    this.#notice(halt);
+    this.#notice(halt, graceMs);
     this.sync().catch(() => {}); // Every step syncs again before it reports that it is done.
   }
 
@@ -110,8 +110,8 @@ export class Control {
     for (const cancel of this.#timers) cancel();
   }
 
-  #notice(halt: RunErrorInfo): void {
-    if (!this.#halt) this.#after(GRACE_MS[halt.code] ?? DEFAULT_GRACE_MS, () => this.#abort.abort());
+  #notice(halt: RunErrorInfo, graceMs = GRACE_MS[halt.code] ?? DEFAULT_GRACE_MS): void {
+    if (!this.#halt && graceMs < Infinity) this.#after(graceMs, () => this.#abort.abort());
     this.#halt = halt;
     this.#stop.abort();
   }

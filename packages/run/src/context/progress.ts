@@ -10,6 +10,7 @@ export class Progress {
   done = 0;
   failed = 0;
   usage: Usage = {};
+  callsInFlight = 0;
 
   async loadState(store: Store): Promise<LoadedState | null> {
     const loaded = await loadState(store);

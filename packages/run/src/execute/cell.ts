@@ -24,6 +24,8 @@ export class BatchCell implements Cell {
   readonly position: number;
   /** Its place in the breaker's order. Null for a salvaged cell, whose failure the breaker has counted already. */
   readonly ticket: number | null;
+  /** It has had a reply that was not replayed. */
+  hasPaid = false;
   /** What it has asked so far. The same question can come up again, as in a restart. */
   #asked: string[] | undefined;
 
@@ -65,6 +67,7 @@ export class BatchCell implements Cell {
         abort: control.abort,
         beforeSend: () => {
           this.checkWanted();
+          if (!sent) progress.callsInFlight++;
           sent = true;
           return budget?.reserve();
         },
@@ -72,6 +75,7 @@ export class BatchCell implements Cell {
           sent = false;
           budget?.spend(usage);
           addModelUsage(progress.usage, model, usage);
+          this.hasPaid ||= Boolean(reply);
           const value = reply as unknown as Value;
           journal.record(reply ? { row: this.position, column: this.column, key, value } : undefined, model, usage);
         },
@@ -79,6 +83,8 @@ export class BatchCell implements Cell {
     } catch (error) {
       if (!(error instanceof Interrupted && sent && lastChance && !control.halt)) throw error;
       throw new CellError('timeout', "the call never finished within one Lambda's time limit");
+    } finally {
+      if (sent) progress.callsInFlight--;
     }
   }
 

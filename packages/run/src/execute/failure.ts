@@ -15,7 +15,10 @@ export interface LostCell {
 
 /** Journals the loss at once, so that a row that has failed is not paid for again after a crash. */
 export function loseRow(journal: Journal, { cell, error }: LostCell): void {
-  journal.recordFailure(cell.position, { column: cell.column, failure_kind: error.kind, reason: error.message });
+  const { position: row, column, hasPaid } = cell;
+  // A plugin that threw can be mended, and then needs the same replies. If it throws on them again, they go.
+  const replays = (error.kind === 'custom_error' && hasPaid) || undefined;
+  journal.recordFailure({ row, column, failure_kind: error.kind, reason: error.message, replays });
 }
 
 /** The failures that the journal holds for these rows, from this try or an earlier one. */

@@ -2,8 +2,8 @@ import { hash } from 'node:crypto';
 import { type Clock, collect, mapOrdered, parseJson, stringifyJson, type Value } from '#base';
 import { addModelUsage, type FailureKind, type ModelUsage, sumUsage, type Usage } from '#schema';
 import type { Log, Store } from '#store';
-import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
-import { splitLines } from '../records/io.ts';
+import { checkedText, encodeChecked, encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
+import { splitLines, unlessDamaged } from '../records/io.ts';
 import { batchKey, parseBatchKey } from '../records/layout.ts';
 import type { Marker } from '../records/marker.ts';
 
@@ -21,10 +21,16 @@ export interface CellFailure {
   reason: string;
 }
 
+interface FailedEntry extends CellFailure {
+  row: number;
+  /** The cell's answers stay for its retry to replay. */
+  replays?: boolean | undefined;
+}
+
 /** One line. A reply and its usage share one, so that a crash can't part them. */
 interface Entry {
   kept?: Remembered;
-  failed?: CellFailure & { row: number };
+  failed?: FailedEntry;
   model?: string;
   usage?: Partial<ModelUsage>;
   /** A try ran out of time here. */
@@ -72,9 +78,9 @@ function readJournalFiles(store: Store, files: JournalFile[]): Promise<Entry[][]
 
 function parseEntry(line: string): Entry[] {
   try {
-    return [(parseJson(line) ?? {}) as Entry];
+    return [(parseJson(checkedText(line) ?? '') ?? {}) as Entry];
   } catch {
-    return []; // A line torn by a power cut costs one call, and is not worth refusing the rest for.
+    return []; // A line that is torn or altered costs one call, and is not worth refusing the rest for.
   }
 }
 
@@ -116,7 +122,7 @@ export class Journal {
   async replay(retryBefore: number): Promise<void> {
     const { store } = this.#address;
     if (this.#prior.carry) {
-      for (const line of await readCheckedLines(store, this.#prior.carry)) {
+      for (const line of (await unlessDamaged(readCheckedLines(store, this.#prior.carry))) ?? []) {
         for (const { kept } of parseEntry(line)) if (kept) this.#keep(kept);
       }
     }
@@ -156,8 +162,7 @@ export class Journal {
     this.#append({ kept, model, usage });
   }
 
-  recordFailure(row: number, failure: CellFailure): void {
-    const failed = { row, ...failure };
+  recordFailure(failed: FailedEntry): void {
     this.#noteFailure(failed, this.#address.generation);
     this.#append({ failed });
   }
@@ -216,7 +221,7 @@ export class Journal {
   #append(entry: Entry): void {
     if (this.#closed) return; // A plugin may outlive the batch that gave up on it.
     this.hasProgressed ||= entry.kept !== undefined || entry.failed !== undefined;
-    this.#log.append(stringifyJson(entry));
+    this.#log.append(encodeChecked(entry));
   }
 
   #keep(kept: Remembered): void {
@@ -225,9 +230,9 @@ export class Journal {
     else this.#kept.set(kept.row, [kept]);
   }
 
-  /** The failed cell's answers go, or a retry would replay them and fail in the same way. */
-  #noteFailure({ row, ...failure }: CellFailure & { row: number }, generation: number | null): void {
-    const others = this.#kept.get(row)?.filter(({ column }) => column !== failure.column);
+  /** As a rule the failed cell's answers go, or a retry would replay them and fail in the same way. */
+  #noteFailure({ row, replays, ...failure }: FailedEntry, generation: number | null): void {
+    const others = this.#kept.get(row)?.filter(({ column }) => replays || column !== failure.column);
     if (others) this.#kept.set(row, others);
     if (generation !== null && !this.#failures.has(row)) this.#failures.set(row, { ...failure, generation });
   }

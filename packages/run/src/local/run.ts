@@ -1,4 +1,4 @@
-import { collect, onAbort } from '#base';
+import { collect, counted, onAbort } from '#base';
 import { DamagedRunError, type Job, type Result, StoreError } from '#schema';
 import type { Store } from '#store';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
@@ -19,6 +19,8 @@ import { admit, type AdmitOptions } from '../steps/admit.ts';
 import { type OpenSteps, stepsOf } from '../steps/steps.ts';
 import { drive, giveUp } from './drive.ts';
 
+/** As the reason of a run's signal: wait for the calls in flight, however long they take. */
+export const DRAIN = 'drain';
 const MOST_SIBLINGS = 1000;
 
 /** Begins a run and drives it in this process. It throws only for a job that it refuses, and then leaves nothing behind. */
@@ -59,7 +61,7 @@ export async function runIn(
     });
     const context = createContext(store, runtime, invocation, IN_PROCESS);
     const steps = stepsOf(async () => context);
-    const cancel = (): void => context.control.raise(CANCELLED);
+    const cancel = (): void => cancelRun(context, signal?.reason === DRAIN);
     const stopListening = signal?.aborted ? cancel() : signal && onAbort(signal, cancel);
     try {
       // A caller that began the generation itself has told of it already, so a refusal has to end as a failed run.
@@ -79,6 +81,12 @@ export async function runIn(
   } finally {
     driving.delete(token);
   }
+}
+
+function cancelRun({ control, progress, runtime }: RunContext, drains: boolean): void {
+  control.raise(CANCELLED, drains ? Infinity : undefined);
+  if (!drains || progress.callsInFlight === 0) return;
+  runtime.onEvent?.({ type: 'notice', message: `Waiting for ${counted(progress.callsInFlight, 'call')} in flight.` });
 }
 
 /** A courtesy: a second process would take the run over safely, but would pay again for the calls in flight. */

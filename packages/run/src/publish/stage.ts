@@ -16,7 +16,7 @@ export async function publishStage(context: RunContext, state: State, view: Stag
   const folder = stageFolder(job, index);
   const files = new Map<string, string[]>();
   for (const table of [...tablesOf(stored), ...(callbackRound(stored) ? [outputOf(state, view)] : [])]) {
-    files.set(table.folder, await publishTable(context, folder, table));
+    files.set(table.folder, await publishTable(context, folder, table, stored.republish));
   }
   await publishDescription(
     context,
@@ -26,7 +26,7 @@ export async function publishStage(context: RunContext, state: State, view: Stag
     await metadataOf(context, state, index, tablesOf(stored)[0] as Output, files),
   );
   if (folder !== '' && index === stagesOf(job).length - 1) await publishAsRun(context, state, outputOf(state, view));
-  return withStage(state, index, { published_by: generation });
+  return withStage(state, index, { published_by: generation, republish: undefined });
 }
 
 /** The last stage's output is the workflow's data set. It is empty, with its schema, until that stage has begun. */

@@ -1,6 +1,13 @@
 import * as z from 'zod';
 import { type Field, mapOrdered, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
-import { InvalidJobError, type Result, RunNotFoundError, type TerminalFailure, type UnresolvedSlot } from '#schema';
+import {
+  DamagedRunError,
+  InvalidJobError,
+  type Result,
+  RunNotFoundError,
+  type TerminalFailure,
+  type UnresolvedSlot,
+} from '#schema';
 import type { Store } from '#store';
 import type { Invocation, RunFile, RunFolder, StageOutline } from '../contract.ts';
 import { stageFolder } from '../job/paths.ts';
@@ -8,7 +15,7 @@ import { buildResult } from '../ledger/result.ts';
 import { failuresOf, unresolvedOf, viewRun } from '../ledger/run-view.ts';
 import { CANCELLED, writeHalt } from '../records/halt.ts';
 import { findEnding, findRunId, latestInvocation } from '../records/invocation.ts';
-import { findRecord } from '../records/io.ts';
+import { findRecord, unlessDamaged } from '../records/io.ts';
 import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
 import { ownerOf } from '../records/owner.ts';
 import { readPart } from '../records/parts.ts';
@@ -59,7 +66,14 @@ export class StoredRun implements RunFolder {
 
   async *rows(stage?: string): AsyncGenerator<Row[]> {
     const { fields, files } = await this.#dataSet(stage);
-    yield* mapOrdered(files, READ_AHEAD, ({ key, part }) => readPart(this.store, key, part, fields));
+    yield* mapOrdered(files, READ_AHEAD, ({ published, part }) =>
+      readPart(this.store, part.key, part, fields).catch(async (error: unknown) => {
+        const copy =
+          error instanceof DamagedRunError && (await unlessDamaged(readPart(this.store, published, part, fields)));
+        if (!copy) throw error;
+        return copy;
+      }),
+    );
   }
 
   async *parts(stage?: string, from = 0): AsyncGenerator<RunFile & { next: number }> {
@@ -68,8 +82,10 @@ export class StoredRun implements RunFolder {
     }
   }
 
-  /** The published files, which are the ones that users see, once they are complete. Until then, the parts behind them. */
-  async #dataSet(stage?: string): Promise<{ fields: Field[]; files: (OutputPart & { key: string })[] }> {
+  /** A file's `key` is the published one once those are complete, and until then the part behind it. */
+  async #dataSet(
+    stage?: string,
+  ): Promise<{ fields: Field[]; files: (OutputPart & { key: string; published: string })[] }> {
     const view = await viewRun(this.store);
     const index = view ? stageIndex(view.state.outline, stage) : -1;
     const stored = view?.state.stages[index];
@@ -80,7 +96,11 @@ export class StoredRun implements RunFolder {
     const isPublished = stored.published_by === view.state.generation;
     return {
       fields: output.fields,
-      files: parts.map((one) => ({ ...one, key: isPublished ? folder + one.name : one.part.key })),
+      files: parts.map((one) => ({
+        ...one,
+        published: folder + one.name,
+        key: isPublished ? folder + one.name : one.part.key,
+      })),
     };
   }
 

@@ -29,6 +29,14 @@ export async function readFingerprinted(store: Store, key: string, expected: Fin
   return body;
 }
 
+/** Whether a file is there, and is what was committed. It reads in flat memory. */
+export async function isIntact(store: Store, key: string, expected: Fingerprint): Promise<boolean> {
+  if ((await store.stat(key))?.size !== expected.bytes) return false;
+  let checksum = 0;
+  for await (const chunk of store.stream(key)) checksum = crc32(chunk, checksum);
+  return checksum === expected.crc32;
+}
+
 /** One JSON document that holds a record and the checksum of its text. */
 export function encodeChecked(record: unknown): string {
   const text = stringifyJson(record);
@@ -40,6 +48,14 @@ export function decodeChecked<T>(store: Store, key: string, body: Buffer, schema
   const text = body.subarray(head.length, -1);
   verify(store, key, text, Number(checksum));
   return decode(store, key, text.toString(), schema);
+}
+
+/** The record's text, or null if it fails its checksum. A line of format 1 has none, and is taken as it is. */
+export function checkedText(line: string): string | null {
+  const [head, checksum] = RECORD_HEAD.exec(line) ?? [];
+  if (head === undefined) return line;
+  const text = line.slice(head.length, -1);
+  return crc32(text) === Number(checksum) ? text : null;
 }
 
 export async function readChecked<T>(store: Store, key: string, schema: z.ZodType<T>): Promise<T> {

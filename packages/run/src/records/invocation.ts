@@ -7,7 +7,7 @@ import { findRecord, IF_ABSENT, readRecord } from './io.ts';
 import { generationKey, invocationKey, INVOCATIONS, RESULT, RUN } from './layout.ts';
 
 /** The version of everything under `_work/`. Raise it with any change that an older release would misread. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 const runSchema = z.object({ format_version: z.int(), run_id: z.string().default('') });
 
@@ -44,6 +44,13 @@ export async function findRunId(store: Store): Promise<string | null> {
 export async function claimRunId(store: Store, run_id: string): Promise<string> {
   if (await store.put(RUN, stringifyJson({ format_version: FORMAT_VERSION, run_id }), IF_ABSENT)) return run_id;
   return (await readRecord(store, RUN, runSchema)).run_id;
+}
+
+/** Every older format opens as it is, so this only keeps an older release from misreading what is written next. */
+export async function raiseFormat(store: Store): Promise<void> {
+  const run = await readRecord(store, RUN, runSchema);
+  if (run.format_version < FORMAT_VERSION)
+    await store.put(RUN, stringifyJson({ ...run, format_version: FORMAT_VERSION }));
 }
 
 export function readInvocation(store: Store, generation: number): Promise<StoredInvocation> {

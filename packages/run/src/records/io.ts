@@ -81,3 +81,13 @@ export async function removeAll(store: Store, prefix: string): Promise<void> {
   for await (const { key } of store.list(prefix)) keys.push(key);
   await store.remove(keys);
 }
+
+/** Gives what the reading gives, or `undefined` if what it reads is damaged. */
+export async function unlessDamaged<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (error instanceof DamagedRunError) return undefined;
+    throw error;
+  }
+}

@@ -49,6 +49,11 @@ export function markerKey(round: string, batch: number, generation: number): str
   return `${batchKey(round, 'markers', batch, generation)}json`;
 }
 
+/** The second copy of a part that is not published. */
+export function spareKey(part: string): string {
+  return `${part}.spare`;
+}
+
 /** Five digits, as Data Designer has it, or as many more as keep the names in row order. */
 export function publishedKey(folder: string, batch: number, batches: number): string {
   return `${folder}/batch_${padded(batch, Math.max(5, String(batches - 1).length))}.parquet`;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { mapOrdered, type PlainValue, range } from '#base';
-import { terminalFailureSchema, usageSchema, warningSchema } from '#schema';
+import { DamagedRunError, terminalFailureSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import { decodeChecked, encodeChecked, fingerprintSchema, readChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
@@ -116,6 +116,8 @@ export interface ScanOptions {
   from?: number;
   /** Leaves out the markers of later generations. */
   upTo?: number;
+  /** Gives the marker to take for one that is damaged. Without it, or if it throws, the scan fails. */
+  replaceDamaged?(batch: number, generation: number, error: DamagedRunError): Promise<Marker>;
   /** May put another marker in a batch's place. */
   settle?(batch: number, marker: Marker): Promise<Marker>;
 }
@@ -125,7 +127,13 @@ export async function* scanMarkers(store: Store, round: Round, options: ScanOpti
   const newest = await newestGenerations(store, batchKey(round.id, 'markers'), options.upTo);
   yield* mapOrdered(range(options.from ?? 0, batchCount(round)), STORE_WIDTH, async (batch) => {
     const generation = newest.get(batch);
-    const marker = generation ? await readMarker(store, round.id, batch, generation) : NO_MARKER;
+    const read = (stored: number): Promise<Marker> =>
+      readMarker(store, round.id, batch, stored).catch((error: unknown) => {
+        if (error instanceof DamagedRunError && options.replaceDamaged)
+          return options.replaceDamaged(batch, stored, error);
+        throw error;
+      });
+    const marker = generation ? await read(generation) : NO_MARKER;
     return { batch, marker: (await options.settle?.(batch, marker)) ?? marker };
   });
 }
@@ -140,4 +148,12 @@ export async function commitMarker(store: Store, round: string, batch: number, m
 export function hasRowsToFill(round: Round, batch: number, marker: Marker, retryBefore: number): boolean {
   const stillFailed = marker.failures.filter(({ generation }) => generation >= retryBefore);
   return countRanges(marker.settled) + stillFailed.length < batchSize(round, batch);
+}
+
+/** Takes a batch's finished rows out of its marker, so that they are due again. No marker is otherwise ever changed. */
+export async function voidMarker(store: Store, round: string, batch: number, marker: Marker): Promise<Marker> {
+  const { settled, parts, revision, recovered, warnings, sketch } = NO_MARKER;
+  const voided = { ...marker, settled, parts, revision, recovered, warnings, sketch };
+  await store.put(markerKey(round, batch, marker.generation), encodeChecked(voided));
+  return voided;
 }

@@ -75,6 +75,8 @@ const stageStateSchema = z.object({
   rounds: z.array(roundSchema),
   /** The generation that last published its files. */
   published_by: count,
+  /** Some of those are not the committed parts, though their sizes may be. */
+  republish: z.boolean().optional(),
   /** Judge summaries, which cost a call each, and the output revision that they describe. */
   summaries: z
     .object({ revision: z.string(), profiles: z.array(z.unknown() as z.ZodType<PlainValue>), usage: usageSchema })
@@ -102,6 +104,9 @@ const stateSchema = z.object({
   retries: z.array(z.object({ generation: count, changes: z.array(changeSchema) })),
   /** The generation whose health check has passed. */
   healthy: count,
+  /** The generation that has checked the run's files, and the rounds that it found in need of a new tally. */
+  verified: count.default(0),
+  miscounted: z.array(z.object({ stage: count, round: z.string() })).default([]),
   outline: z.array(z.looseObject({ name: z.string(), fields })) as unknown as z.ZodType<StageOutline[]>,
   warnings: z.array(warningSchema),
   /** The stages that have begun. */

@@ -3,6 +3,7 @@ import { type Field, getOwn, type Row, setOwn, sum } from '#base';
 import { Halt } from '#schema';
 import type { Store } from '#store';
 import { jsonLines } from '../records/io.ts';
+import { spareKey } from '../records/layout.ts';
 import { hasRowsToFill, type MarkedPart, type Marker } from '../records/marker.ts';
 import { putPart } from '../records/parts.ts';
 import type { Round, StageState } from '../records/state.ts';
@@ -72,7 +73,10 @@ async function writeJudged(batch: BatchTry, ended: WorkRow[]): Promise<Partial<M
   const write = async (name: string, some: WorkRow[]): Promise<MarkedPart | null> => {
     if (some.length === 0) return null;
     const positions = some.map(({ position }) => position);
-    return putPart(store, `${partPrefix(batch)}.${name}.jsonl`, Buffer.from(jsonLines(some)), positions, false);
+    const [key, body] = [`${partPrefix(batch)}.${name}.jsonl`, Buffer.from(jsonLines(some))];
+    // Later rounds are dealt these very rows, so a damaged part could not simply be made again.
+    const [part] = await Promise.all([putPart(store, key, body, positions, false), store.put(spareKey(key), body)]);
+    return part;
   };
   const accepted = having('accepted');
   const unresolved = rows.filter(({ verdict }) => verdict !== 'accepted');

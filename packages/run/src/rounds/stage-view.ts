@@ -25,6 +25,11 @@ export function kindOf({ policy }: StageView, round: Round): RoundKind {
   return policy.kinds.find(({ name }) => name === round.kind) as RoundKind;
 }
 
+/** Whether batches made the round, each with a marker. A callback's round is written whole by the plan. */
+export function isMapped({ policy }: StageView, round: Round): boolean {
+  return policy.kinds.some(({ name }) => name === round.kind);
+}
+
 /** The round that the stage needs next, among the kinds that `may` run. Null when it needs none. */
 export function dueRound(view: StageView, may: (kind: RoundKind) => boolean = () => true): Round | null {
   for (const kind of view.policy.kinds) {
@@ -46,13 +51,13 @@ export function mayRun(kind: RoundKind, halt: RunErrorInfo | null): boolean {
 }
 
 /** The first later stage that has begun and can't take more input, since that would move the rows that it has. */
-export function frozenAfter(stages: Stage[], state: State, index: number): string | null {
+export function frozenAfter(stages: Stage[], state: State, index: number, { byCallbacks = true } = {}): string | null {
   for (let later = index + 1; later < state.stages.length; later++) {
     const { input, target, rounds, name } = state.stages[later] as StageState;
     const { shuffle, selection } = strategyOf(stages[later] as Stage, later);
     const wraps =
       input !== null && Math.max(target, ...rounds.map(({ start, size }) => start + size)) > inputRows(input);
-    if (shuffle || selection || wraps || stages[later - 1]?.on_success) return name;
+    if (shuffle || selection || wraps || (byCallbacks && stages[later - 1]?.on_success)) return name;
   }
   return null;
 }

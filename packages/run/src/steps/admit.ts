@@ -1,22 +1,22 @@
 import * as z from 'zod';
 import { randomAt, randomKey, stringifyJson } from '#base';
-import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
+import type { Job, SeedSource } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { inlineRowsKey } from '../job/begin.ts';
 import { checkResumable, isBinding, mismatch } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
 import type { CompiledStage } from '../job/compile.ts';
-import { pathIn, stageKey } from '../job/paths.ts';
+import { pathIn } from '../job/paths.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, orderOf, targetOf } from '../job/target.ts';
 import { today } from '../job/validate.ts';
 import { SUPERSEDED, writeHalt } from '../records/halt.ts';
-import { readInvocation } from '../records/invocation.ts';
+import { raiseFormat, readInvocation } from '../records/invocation.ts';
 import { findRecord } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
 import { type LoadedState, saveState, type StageInput, type State } from '../records/state.ts';
-import { checkGrowth, enterStage } from '../rounds/enter.ts';
-import { frozenAfter, hasRowsDue, viewStage } from '../rounds/stage-view.ts';
+import { enterStage } from '../rounds/enter.ts';
+import { checkCanGrow } from './growth.ts';
 
 export interface AdmitOptions {
   /** The seed's source as the caller gave it, with what the stored job leaves out. */
@@ -68,12 +68,15 @@ export async function admit(
     first_target: before?.first_target ?? first.target,
     retries: [...(before?.retries ?? []), ...(retryFailed ? [{ generation, changes }] : [])],
     healthy: 0,
+    verified: before?.verified ?? generation,
+    miscounted: before?.miscounted ?? [],
     outline: compiled.map(({ outline, index }) => (index === 0 ? { ...outline, num_records: first.target } : outline)),
     warnings: warningsOf(job, compiled, seed?.profile.notes ?? []),
     stages: [first, ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
   };
-  if (before) checkCanGrow(context, state, before, compiled);
+  if (before && beforeJob) checkCanGrow(context, state, { job: beforeJob, state: before }, compiled);
+  if (generation > 1) await raiseFormat(store);
   if (loaded) await writeHalt(store, loaded.state.generation, SUPERSEDED);
   await saveState(store, state, loaded?.tag ?? null);
 }
@@ -123,46 +126,4 @@ async function takeSeed(
     pathIn(context.job, 0, 'config.seed_config.source'),
     `the rows of ${seed.table.name} have changed since the run began`,
   );
-}
-
-/** The stages that have begun must keep their schemas, and must be able to take what this generation will add. */
-function checkCanGrow({ job, invocation }: RunContext, state: State, before: State, compiled: CompiledStage[]): void {
-  state.stages.forEach((stored, index) => {
-    const { pipeline, outline, stage } = compiled[index] as CompiledStage;
-    if (
-      stringifyJson([pipeline.tables, outline.fields]) !== stringifyJson([stored.tables, before.outline[index]?.fields])
-    ) {
-      throw mismatch(
-        pathIn(job, index, 'config'),
-        'a plugin now declares other columns or types than when the run began',
-      );
-    }
-    const target = stage.num_records ?? stored.target;
-    checkGrowth({ job, invocation }, index, target, stored);
-    const view = viewStage(job, state, index);
-    const notRetried = (why: string): void => {
-      if (!invocation.retry_failed || !stored.rounds.some(({ tally }) => tally.failed > 0)) return;
-      const message = `Its failed rows were not run again: ${why}.`;
-      state.warnings.push({
-        code: 'not_retried',
-        ...stageKey(job, stage),
-        column: null,
-        message,
-        count: 1,
-      });
-    };
-    const frozen = frozenAfter(stagesOf(job), state, index);
-    if (frozen === null) {
-      if (view.policy.whyNotRetried) notRetried(view.policy.whyNotRetried);
-      return;
-    }
-    const why = `the stage "${frozen}" has begun and shuffles, selects, repeats or has a callback before it, so it can't take more rows`;
-    if (target > stored.target || hasRowsDue(view)) {
-      throw new InvalidJobError({
-        path: `stages[${index}]`,
-        message: `would make more rows, but ${why}. Start a new run in another folder.`,
-      });
-    }
-    notRetried(why);
-  });
 }

@@ -5,6 +5,7 @@ import type { Filled } from '../execute/fill.ts';
 import { type Journal, unaccountedUsage } from '../execute/journal.ts';
 import { stageFolder } from '../job/paths.ts';
 import { publishCopy } from '../publish/files.ts';
+import { removeAll } from '../records/io.ts';
 import { publishedKey } from '../records/layout.ts';
 import { commitMarker, type Marker } from '../records/marker.ts';
 import { fromRanges, toRanges } from '../records/ranges.ts';
@@ -92,7 +93,7 @@ async function commit(batch: BatchTry, marker: Marker): Promise<boolean> {
   const { store, job, progress, generation } = context;
   const isOwn = (key: string | null | undefined): key is string => key?.startsWith(partPrefix(batch)) ?? false;
   if ((await commitMarker(store, round.id, item.batch, marker)).delivery !== name) {
-    await store.remove([marker.carry, ...marker.parts.map((part) => part?.key)].filter(isOwn));
+    await removeAll(store, partPrefix(batch));
     return false;
   }
   progress.state &&= withOpenTally(progress.state, (tally) => withRowsOf(tally, item.batch, prior, marker));

@@ -2,6 +2,7 @@ import { Interrupted, type RunErrorInfo, stagesOf } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import type { PlanOutcome } from '../contract.ts';
 import { outcomeOf, stageError } from '../ledger/outcome.ts';
+import { recount, verifyRun } from '../mend/run.ts';
 import { publishResult } from '../publish/result.ts';
 import { publishStage } from '../publish/stage.ts';
 import { haltFor, SUPERSEDED } from '../records/halt.ts';
@@ -64,7 +65,14 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
     return null;
   }
   if (loaded.state.generation > generation) return end(context, SUPERSEDED, true);
-  const { open } = loaded.state;
+  const { state, tag } = loaded;
+  const { open } = state;
+  const verifies = state.verified < generation && halt?.code !== 'damaged_run' && !context.control.isAbandoned;
+  const mended = verifies ? await verifyRun(context, state) : open ? null : recount(state);
+  if (mended) {
+    await saveState(store, mended, tag);
+    return null;
+  }
   if (open?.generation === generation && !context.control.isAbandoned) {
     return {
       next: 'map',

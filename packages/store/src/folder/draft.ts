@@ -1,24 +1,23 @@
 import {
+  chmodSync,
   closeSync,
+  constants,
+  fstatSync,
   fsync,
   futimesSync,
-  linkSync,
   openSync,
   readdirSync,
-  realpathSync,
   rmSync,
   writeFile,
   writeFileSync,
 } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { creating, HIDDEN, SMALL_BYTES, succeeds } from './files.ts';
 
 const [writeAll, sync] = [promisify(writeFile), promisify(fsync)];
-
-/** How file systems without hard links, such as exFAT and some network mounts, refuse one. */
-export const NO_LINKS = ['EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EXDEV', 'EMLINK', 'EISDIR'];
 
 const HOST_PREFIX = `${HIDDEN}${hostname().replace(/\W/g, '_').slice(0, 64)}-`;
 // Tells apart threads, and processes that were given the same id.
@@ -40,9 +39,14 @@ export class Draft {
     else await writeAll(this.#open(), chunk);
   }
 
-  /** Takes a file's content without copying it. False where the file system can't. */
-  link(source: string): boolean {
-    return succeeds(() => linkSync(realpathSync(source), this.path), NO_LINKS);
+  /** Takes a file's content: as a clone where the file system has them, and never as a link, which would share edits. */
+  async copy(source: string): Promise<void> {
+    const { mode } = fstatSync(this.#open());
+    this.#close();
+    await copyFile(source, this.path, constants.COPYFILE_FICLONE);
+    // The copy took the source's mode, which may be read-only.
+    succeeds(() => chmodSync(this.path, mode), ['EPERM', 'ENOTSUP', 'ENOSYS']);
+    this.#descriptor = openSync(this.path, 'r+');
   }
 
   async finish(): Promise<void> {

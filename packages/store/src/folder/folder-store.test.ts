@@ -80,12 +80,12 @@ test('a kill keeps every line of a log, and no part of a stream', async () => {
   expect(onDisk()).toEqual(['journal', 'next']);
 });
 
-test('a copy is a hard link, to the file behind a symbolic one', async () => {
+test('a copy is a file of its own, also of one behind a symbolic link', async () => {
   const store = new FolderStore(root);
   await store.put('real', 'x');
   fs.symlinkSync('real', join(root, 'a'));
   await store.copy('a', 'b/c', { ifTag: null });
-  expect(fs.statSync(join(root, 'b/c')).nlink).toBe(2);
+  expect(fs.statSync(join(root, 'b/c')).nlink).toBe(1);
 });
 
 test('copies and conditions hold on a file system without hard links', async () => {

@@ -82,8 +82,13 @@ export class FolderStore implements Store {
     return this.#write(to, condition, async (draft, path) => {
       const source = this.#path(from);
       if (!(await this.stat(from))) throw absent(source);
-      if (!(await guarded('copy', source, () => draft.link(source)))) await fill(draft, path, this.stream(from));
+      await guarded('write', path, () => draft.copy(source).then(() => draft.finish()));
     });
+  }
+
+  async detach(key: string): Promise<void> {
+    const path = this.#path(key);
+    if (((await guarded('read', path, () => statFile(path)))?.nlink ?? 1) > 1) await this.copy(key, key);
   }
 
   async *list(prefix: string, after = ''): AsyncIterable<StoredObject> {

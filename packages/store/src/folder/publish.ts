@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import { linkSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Condition } from '../store.ts';
-import { NO_LINKS } from './draft.ts';
 import { creating, HIDDEN, hasCode, MISSING, succeeds, tagAt } from './files.ts';
 
+/** How file systems without hard links, such as exFAT and some network mounts, refuse one. */
+const NO_LINKS = ['EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EXDEV', 'EMLINK', 'EISDIR'];
 const OCCUPIED = ['ENOTEMPTY', 'EEXIST', 'EPERM'];
 const CLAIM_TRIES = 100;
 

@@ -38,7 +38,12 @@ async function serveUntilStopped(flags: ServeFlags, terminal: Terminal): Promise
     runtime: { ...runtime, onEvent },
     seedPrefixes: flags.seeds?.map((seeds) => locate(seeds, [])),
   });
-  const interrupted = new Promise<void>((drain) => onInterrupt(drain, () => void terminal.exit(EXIT.stopped)));
+  const interrupted = new Promise<void>((drain) =>
+    onInterrupt(
+      () => drain(),
+      () => void terminal.exit(EXIT.stopped),
+    ),
+  );
   const token = givenToken ? undefined : serving.token;
   await terminal.answer({ url: serving.url, token }, () => [
     `Listening on ${serving.url}`,

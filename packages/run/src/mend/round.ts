@@ -1,0 +1,118 @@
+import { collect, mapOrdered } from '#base';
+import type { Job } from '#schema';
+import type { Store } from '#store';
+import type { RunContext } from '../context/context.ts';
+import { stageFolder } from '../job/paths.ts';
+import { unlessDamaged } from '../records/io.ts';
+import { batchKey, DATA_SET, publishedKey } from '../records/layout.ts';
+import { type Marker, NO_MARKER, scanMarkers, STORE_WIDTH, voidMarker } from '../records/marker.ts';
+import { countRanges } from '../records/ranges.ts';
+import { batchCount, batchSize, type Round, type State } from '../records/state.ts';
+import { readFailures, readIndex, readProfile } from '../records/tally.ts';
+import type { StageView } from '../rounds/kind.ts';
+import { type Output, outputOf, partsOf, tablesOf } from '../rounds/output.ts';
+import { kindOf } from '../rounds/stage-view.ts';
+import { type Findings, NO_FINDINGS } from './findings.ts';
+import { mendPublished, mendWithSpare } from './part.ts';
+
+export interface RoundReport extends Findings {
+  /** The rows that its markers have ended. */
+  ended: number;
+  /** A file whose rows can be neither restored nor made again. */
+  lost: string | null;
+}
+
+type Checker = Pick<RunContext, 'store' | 'job' | 'generation' | 'closing'>;
+
+/** Mends the parts of a round, and voids the marker of each batch whose rows must be made again. */
+export function mendRound(context: Checker, state: State, view: StageView, round: Round): Promise<RoundReport> {
+  const { store, generation, closing } = context;
+  // The rows of any other kind of round are dealt on to later rounds, which must get the very same ones.
+  const { publishes } = kindOf(view, round);
+  return closing.run<{ from: number; report: RoundReport }, RoundReport>(
+    `mend/${round.id}`,
+    async ({ saved, checkpoint }) => {
+      const report = saved?.report ?? { ...NO_FINDINGS, ended: 0, lost: null };
+      const check = { store, generation, wasPublished: view.stored.published_by > 0, findings: report };
+      const tables = tablesOf(view.stored);
+      const remake = (batch: number, marker: Marker, rows: number): Promise<Marker> => {
+        report.remade += rows;
+        report.republish = true;
+        return voidMarker(store, round.id, batch, marker);
+      };
+      const markers = scanMarkers(store, round, {
+        from: saved?.from,
+        upTo: generation - 1,
+        async replaceDamaged(batch, stored, error) {
+          if (!publishes) throw error;
+          return remake(batch, { ...NO_MARKER, generation: stored }, batchSize(round, batch));
+        },
+        async settle(batch, marker) {
+          for (const [table, part] of marker.parts.entries()) {
+            if (!part) continue;
+            if (!publishes) {
+              if (!(await mendWithSpare(check, part))) report.lost ??= part.key;
+            } else if (
+              !(await mendPublished(
+                check,
+                part,
+                publishedKeys(context.job, state, view, tables[table] as Output, batch),
+              ))
+            ) {
+              return remake(batch, marker, countRanges(marker.settled));
+            }
+          }
+          return marker;
+        },
+      });
+      for await (const { batch, marker } of markers) {
+        report.ended += countRanges(marker.settled) + marker.failures.length;
+        await checkpoint(() => ({ from: batch + 1, report }));
+      }
+      if (!publishes && report.ended < endedIn(round)) report.lost ??= batchKey(round.id, 'markers');
+      return report;
+    },
+  );
+}
+
+/** Whether a closed round's tally, and the files that reduce made with it, still hold. */
+export async function isCounted(store: Store, round: Round, { ended }: RoundReport): Promise<boolean> {
+  if (ended !== endedIn(round)) return false;
+  const read = async (): Promise<boolean> => {
+    await Promise.all([readIndex(store, round), readProfile(store, round)]);
+    for await (const _ of readFailures(store, round));
+    return true;
+  };
+  return (await unlessDamaged(read())) ?? false;
+}
+
+/** Mends the rows that a callback picked. False if it has to pick them again. */
+export async function mendPicked(
+  { store, job, generation }: Checker,
+  state: State,
+  view: StageView,
+  findings: Findings,
+): Promise<boolean> {
+  const output = outputOf(state, view);
+  const check = { store, generation, wasPublished: view.stored.published_by > 0, findings };
+  const parts = await unlessDamaged(partsOf(store, output));
+  const mended = await collect(
+    mapOrdered(parts ?? [], STORE_WIDTH, ({ part, batch }) =>
+      mendPublished(check, part, publishedKeys(job, state, view, output, batch)),
+    ),
+  );
+  return parts !== undefined && mended.every(Boolean);
+}
+
+function endedIn({ tally }: Round): number {
+  return tally.settled + tally.failed;
+}
+
+/** A workflow's last output is published twice: in its stage's folder, and as the run's data set. */
+function publishedKeys(job: Job, state: State, view: StageView, output: Output, batch: number): string[] {
+  const batches = batchCount(output.round as Round);
+  const folder = stageFolder(job, view.index);
+  const isDataSet =
+    folder !== '' && view.index === state.outline.length - 1 && outputOf(state, view).folder === output.folder;
+  return [folder + output.folder, ...(isDataSet ? [DATA_SET] : [])].map((one) => publishedKey(one, batch, batches));
+}

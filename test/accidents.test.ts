@@ -1,0 +1,148 @@
+import { linkSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { collect } from '#base';
+import { DRAIN } from '#run';
+import { StoreError } from '#schema';
+import { bench, custom, filesIn, llm, models, pluck, seedOf } from './support/policies.ts';
+import { jobOf, VirtualRun } from './support/virtual-run.ts';
+
+const seed = seedOf(6);
+const config = (name: string) => ({ model_configs: models(), columns: [llm(name, `${name} {{ n }}`)] });
+const settings = { seed_id_column: 'id', run_config: { buffer_size: 2 } };
+const job = { ...settings, config: config('a') };
+const FIRST = 'parquet-files/batch_00000.parquet';
+
+async function madeRun(made: object = job, options = {}) {
+  const run = await bench(undefined, { callbacks: { same: { select: (rows) => rows } } });
+  const rows = await (await run.create(made, { seed, ...options })).rows();
+  run.asked();
+  const path = (pattern: RegExp) => join(run.out, filesIn(run.out, pattern)[0]);
+  return { ...run, rows, path };
+}
+
+describe('a published file that is saved over in place', () => {
+  test.each([
+    ['a job', job],
+    ['a workflow', { ...settings, stages: [{ name: 'a', config: config('a'), on_success: 'same' }] }],
+  ])('of %s loses no row; a resume restores it with no call, and keeps the edit', async (_, made) => {
+    const { fanmill, out, rows, asked } = await madeRun(made);
+    const intact = readFileSync(join(out, FIRST));
+    writeFileSync(join(out, FIRST), 'my edit');
+    expect(await (await fanmill.open(out)).rows()).toEqual(rows);
+
+    const { result } = await fanmill.resume(out);
+    expect([readFileSync(join(out, FIRST)), asked()]).toEqual([intact, []]);
+    expect(result.warnings).toMatchObject([{ code: 'file_edited', count: 1 }]);
+    const kept = /kept in (\S+)\./.exec(result.warnings[0].message)![1];
+    expect(readFileSync(join(out, kept, FIRST), 'utf8')).toBe('my edit');
+  });
+
+  test('is no longer a link to its part, as in format 1, once the run has been resumed', async () => {
+    const { fanmill, out, path } = await madeRun();
+    rmSync(join(out, FIRST));
+    linkSync(path(/parts\/0000000/), join(out, FIRST));
+    await fanmill.resume(out);
+    expect(statSync(join(out, FIRST)).nlink).toBe(1);
+  });
+});
+
+describe('a damaged part', () => {
+  test('is read from its published file, and restored from it', async () => {
+    const { fanmill, out, rows, path, asked } = await madeRun();
+    truncateSync(path(/parts\/0000001/), 10);
+    expect(await (await fanmill.open(out)).rows()).toEqual(rows);
+    const { result } = await fanmill.resume(out);
+    expect([result.status, result.warnings, asked()]).toMatchObject(['succeeded', [{ code: 'part_restored' }], []]);
+  });
+
+  test('with no second copy costs its own batch alone', async () => {
+    const { fanmill, out, path, asked } = await madeRun(job, { num_records: 4 });
+    truncateSync(path(/parts\/0000000/), 10);
+    rmSync(join(out, FIRST));
+    const notices: string[] = [];
+    const run = await fanmill.resume(out, { num_records: 6, onNotice: (notice) => notices.push(notice) });
+    expect([pluck(await run.rows(), 'n'), asked()]).toEqual([
+      [0, 1, 2, 3, 4, 5],
+      ['a 0', 'a 1', 'a 4', 'a 5'],
+    ]);
+    expect(run.result).toMatchObject({
+      warnings: [{ code: 'rows_remade', count: 2 }],
+      usage: { mock: { requests: 8 } },
+    });
+    expect(notices).toEqual([expect.stringContaining('made again')]);
+  });
+
+  test('of an earlier stage costs the later ones nothing', async () => {
+    const stages = [
+      { name: 'a', config: config('a') },
+      { name: 'b', config: config('b'), sampling_strategy: 'shuffle' },
+    ];
+    const { fanmill, out, rows, path, asked } = await madeRun({ ...settings, stages });
+    for (const file of [path(/0\/rows\/parts\/0000000/), join(out, 'stages/a', FIRST)]) rmSync(file);
+    expect([await (await fanmill.resume(out)).rows(), asked()]).toEqual([rows, ['a 0', 'a 1']]);
+  });
+
+  test.each([
+    ['a marker', /markers\/0000001/, ['a 2', 'a 3']],
+    ['an index', /index\.lines/, []],
+    ['a profile', /profile\.json/, []],
+  ])('has a like in %s, be it cut or removed', async (_, pattern, paid) => {
+    for (const harm of [(file: string) => truncateSync(file, 10), rmSync]) {
+      const { fanmill, out, rows, path, asked } = await madeRun();
+      harm(path(pattern));
+      expect([await (await fanmill.resume(out)).rows(), asked()]).toEqual([rows, paid]);
+    }
+  });
+});
+
+test('a reply that was altered in a journal is asked for again', async () => {
+  const run = new VirtualRun();
+  const put = run.store.put.bind(run.store);
+  run.store.put = (key, ...rest) =>
+    key.includes('/parts/') ? Promise.reject(new StoreError('full')) : put(key, ...rest);
+  await run.local(jobOf({ rows: 3 }));
+  run.store.put = put;
+  const [{ key }] = await collect(run.store.list('_work/rounds/0/rows/journals/'));
+  await put(key, String((await run.store.get(key))?.body).replace('<text #1>', '<test #1>'));
+
+  await run.local(jobOf({ rows: 3, resume: 'always' }));
+  expect(pluck(await run.rows(), 'text')).toEqual(['<text #0>', '<text #1>', '<text #2>']);
+  expect(pluck(run.calls, 'row')).toEqual([0, 1, 2, 1]);
+});
+
+test.each([
+  ['Ctrl-C waits for slow calls in flight', DRAIN, 64],
+  ['any other cancel leaves them after a short grace', undefined, 0],
+])('%s', async (_, reason, produced) => {
+  const stop = new AbortController();
+  const run = new VirtualRun(({ row }) => {
+    if (row === 63) run.clock.after(100, () => stop.abort(reason));
+    return { delayMs: row === null ? 50 : 10_000 };
+  });
+  const result = await run.local(jobOf({ rows: 200, parallel: 64 }), { signal: stop.signal });
+  expect([result.status, result.counts.produced, run.calls.length]).toEqual(['stopped', produced, 64]);
+});
+
+test('a retry replays the replies of a plugin that threw, and asks afresh if it throws on them again', async () => {
+  let isMended = false;
+  const chatty = {
+    type: 'string',
+    model_aliases: ['m'],
+    async cell(_, { models }) {
+      for (const turn of [1, 2, 3]) await models.m.generate(`turn ${turn}`);
+      if (!isMended) throw new Error('a bug');
+      return 'done';
+    },
+  };
+  const { create, asked } = await bench(undefined, { columns: { chatty } });
+  const plugged = { config: { model_configs: models(), columns: [custom('chatty')] }, num_records: 1 };
+  const paidBy = (options = {}) =>
+    create(plugged, options)
+      .catch(() => {})
+      .then(() => asked().length);
+  const retry = { retry_failed: true };
+  expect([await paidBy(), await paidBy(retry), await paidBy(retry)]).toEqual([3, 0, 3]);
+  isMended = true;
+  expect([await (await create(plugged, retry)).rows(), asked()]).toEqual([[{ chatty: 'done' }], []]);
+});
