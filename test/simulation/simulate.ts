@@ -166,7 +166,8 @@ async function checkFates(
   { result, outcome }: Awaited<ReturnType<typeof read>>,
 ) {
   const run = await openRun(store);
-  if (!inputs || result.status === 'running' || (await run.outline()).length === 0) return;
+  // A generation that ended before its plan had read the seed knows of no rows.
+  if (!inputs || result.status === 'running' || (result.stages[0] ?? result).counts.requested === 0) return;
   let given = inputs;
   for (const [index, { name }] of stagesOf(job).entries()) {
     const { counts, status } = result.stages[index] ?? result;
