@@ -3,9 +3,9 @@ import type { Plugins } from '#columns';
 import { LIMITS, operatorSchema, parseWith } from '#schema';
 
 const SECRET_NAME = /^[A-Z][A-Z\d_]+$/;
-/** Lambda refuses a function that sets one of its own variables, and the rest are the stack's. */
+/** A secret is read into `process.env`, where these are Lambda's and the stack's. */
 const RESERVED_NAME =
-  /^(?:AWS_(?:(?:DEFAULT_)?REGION|ACCESS_KEY(?:_ID)?|SECRET_ACCESS_KEY|SESSION_TOKEN|EXECUTION_ENV|LAMBDA_\w+)|LAMBDA_(?:TASK_ROOT|RUNTIME_DIR)|FANMILL_(?:STAGE|BUCKET|STATE_MACHINE_ARN)|SST_\w+)$/;
+  /^(?:AWS_(?:(?:DEFAULT_)?REGION|ACCESS_KEY(?:_ID)?|SECRET_ACCESS_KEY|SESSION_TOKEN|EXECUTION_ENV|LAMBDA_\w+)|LAMBDA_(?:TASK_ROOT|RUNTIME_DIR)|FANMILL_(?:STAGE|BUCKET|STATE_MACHINE_ARN|SECRETS_ID|SECRETS_VERSION)|SST_\w+)$/;
 
 const secretName = z
   .string()
@@ -24,7 +24,7 @@ const ceilingsSchema = z.strictObject({
   max_rows: positiveInt.max(LIMITS.rows).default(1_000_000),
   /** Runs at once. Later ones wait their turn. */
   max_runs: positiveInt.max(500).default(5),
-  /** Batch functions at once for one run. Times `max_runs`, it should stay under the account's Lambda quota. */
+  /** Batch functions at once for one run. Both are lowered to fit the account's Lambda quota. */
   max_lanes: positiveInt.max(10_000).default(20),
   /** Model requests in flight for one run, over all of its models. */
   max_parallel_requests: positiveInt.default(2_000),
@@ -62,6 +62,8 @@ const settingsSchema = z.strictObject({
   seed_prefixes: z.array(s3Prefix).default([]),
   /** The Bedrock models and inference profiles that the functions may invoke. */
   bedrock_arns: z.array(z.string().regex(/^arn:[\w-]+:bedrock:/, 'must be a Bedrock ARN')).default([]),
+  /** Lets Bedrock subscribe the account to a Marketplace model among them, at its first call. */
+  bedrock_subscribe: z.boolean().default(true),
   ceilings: ceilingsSchema.prefault({}),
   /** Memory of each function. 1,769 MB buys one whole processor. */
   memory_mb: z.int().min(512).max(10_240).default(1_769),
@@ -81,7 +83,7 @@ export function defineSettings(settings: z.input<typeof settingsSchema>): Settin
   return parseWith(settingsSchema, settings);
 }
 
-/** Each is an SST secret, and an environment variable of the functions under the same name. */
+/** Each is an SST secret, which a function reads into `process.env` under the same name. */
 export function secretNames({ operator, secrets }: Settings): string[] {
   const keys = [...operator.providers, ...operator.mcp_providers].map((each) => 'api_key' in each && each.api_key);
   return [...new Set([...keys, ...secrets])].filter((name) => typeof name === 'string');

@@ -11,6 +11,7 @@ export interface StackSettings {
   seed_prefixes: string[];
   personas: string | null;
   bedrock_arns: string[];
+  bedrock_subscribe: boolean;
   memory_mb: number;
   requests_per_second: number;
   log_retention: '1 week' | '2 weeks' | '1 month' | '3 months' | '6 months' | '1 year';

@@ -1,16 +1,15 @@
-import { copyFileSync, linkSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { linkSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { type Settings, secretNames } from '../functions/settings.ts';
 import { type Build, FUNCTIONS } from './build.ts';
+import { copyPackagesWasm, PLACE_OF, pluginsKeepTheirPlace } from './wasm.ts';
 
-// What CommonJS dependencies expect to find, and an ES module lacks.
-const BANNER = [
-  "import { createRequire as __createRequire } from 'node:module';",
-  'const require = __createRequire(import.meta.url);',
-  'const __dirname = import.meta.dirname;',
-].join('');
+// What CommonJS modules expect to find, and an ES module lacks. esbuild renames a module's own `require`, and
+// replaces the other two only where a module has none of its own.
+const REQUIRE = "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);";
+const DEFINE = { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' };
 
 /** Splitting keeps each dynamic import out of the cold start. */
 async function bundle(settingsFile: string, outdir: string): Promise<void> {
@@ -28,7 +27,8 @@ async function bundle(settingsFile: string, outdir: string): Promise<void> {
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
-    banner: { js: BANNER },
+    banner: { js: REQUIRE + PLACE_OF },
+    define: DEFINE,
     metafile: true,
     logLevel: 'warning',
     plugins: [
@@ -36,21 +36,18 @@ async function bundle(settingsFile: string, outdir: string): Promise<void> {
         name: 'deployment',
         setup: (bundler) => bundler.onResolve({ filter: /^#deployment$/ }, () => ({ path: settingsFile })),
       },
+      pluginsKeepTheirPlace(outdir),
     ],
   });
-  // A module that loads WebAssembly looks for it beside itself.
-  for (const folder of new Set(Object.keys(metafile.inputs).map((input) => dirname(input)))) {
-    if (!folder.includes('node_modules')) continue;
-    for (const name of readdirSync(folder).filter((file) => file.endsWith('.wasm'))) {
-      copyFileSync(join(folder, name), join(outdir, name));
-    }
-  }
+  copyPackagesWasm(Object.keys(metafile.inputs), outdir);
 }
 
 /** SST writes a file of its own into the folder that it zips, so no two functions may share one. */
 function share(code: string, folder: string): void {
   mkdirSync(folder);
-  for (const name of readdirSync(code)) linkSync(join(code, name), join(folder, name));
+  for (const entry of readdirSync(code, { withFileTypes: true })) {
+    (entry.isDirectory() ? share : linkSync)(join(code, entry.name), join(folder, entry.name));
+  }
 }
 
 const [settingsFile, out] = process.argv.slice(2).map((path) => resolve(path)) as [string, string];

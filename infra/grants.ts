@@ -4,6 +4,7 @@ import { MAP_LABEL, MAP_RESULTS } from './state-machine.ts';
 export interface Grant {
   actions: string[];
   resources: string[];
+  conditions?: { test: string; variable: string; values: string[] }[];
 }
 
 export interface Place {
@@ -38,8 +39,22 @@ function listing({ partition }: Place, buckets: string[]): Grant {
   };
 }
 
+/** The first call to a model that is sold in AWS Marketplace subscribes the account to it, in the caller's name. */
+function bedrock({ bedrock_arns, bedrock_subscribe }: StackSettings): Grant[] {
+  const invoke = { actions: ['bedrock:InvokeModel'], resources: bedrock_arns };
+  const areAmazons = bedrock_arns.every((arn) => /[/.]amazon\./.test(arn));
+  if (areAmazons || !bedrock_subscribe) return [invoke];
+  const subscribe = {
+    actions: ['aws-marketplace:Subscribe', 'aws-marketplace:Unsubscribe', 'aws-marketplace:ViewSubscriptions'],
+    // These actions take no resource. Only Bedrock may use them, and so only for a model that the role may invoke.
+    resources: ['*'],
+    conditions: [{ test: 'StringEquals', variable: 'aws:CalledViaLast', values: ['bedrock.amazonaws.com'] }],
+  };
+  return [invoke, subscribe];
+}
+
 const SEED_READERS: FunctionName[] = ['plan', 'api', 'upload'];
-const MODEL_CALLERS: FunctionName[] = ['plan', 'batch', 'reduce', 'api'];
+export const MODEL_CALLERS: FunctionName[] = ['plan', 'batch', 'reduce', 'api'];
 const QUEUE_KEEPERS: FunctionName[] = ['api', 'upload', 'reap', 'sweep'];
 
 /** What a function's role allows, besides writing its own log. */
@@ -58,10 +73,12 @@ export function functionGrants(name: FunctionName, place: Place, settings: Stack
   if (name === 'api') grants.push(objects(place, WRITE, 'uploads'));
   if (name === 'upload')
     grants.push(objects(place, COPY_FROM, 'inbox'), objects(place, [...READ, ...COPY_TO], 'uploads'));
-  if (MODEL_CALLERS.includes(name)) grants.push({ actions: ['bedrock:InvokeModel'], resources: settings.bedrock_arns });
+  if (MODEL_CALLERS.includes(name)) grants.push(...bedrock(settings));
   if (QUEUE_KEEPERS.includes(name)) {
     grants.push(
       objects(place, [...WRITE, 's3:DeleteObject'], 'control'),
+      // The quota is the account's, so there is no resource to name.
+      { actions: ['lambda:GetAccountSettings'], resources: ['*'] },
       { actions: ['states:StartExecution'], resources: [machineArn(place)] },
       { actions: ['states:DescribeExecution'], resources: [`${machineArn(place, 'execution')}:*`] },
     );

@@ -3,8 +3,9 @@ import { createAlarms } from './alarms.ts';
 import { createApi } from './api.ts';
 import { createBucket } from './bucket.ts';
 import { buildFunctions, type FunctionName } from './build.ts';
-import { functionGrants, type Grant, type Place } from './grants.ts';
+import { functionGrants, type Grant, MODEL_CALLERS, type Place } from './grants.ts';
 import { createMachine } from './machine.ts';
+import { createSecrets } from './secrets.ts';
 import { STEP_TIMEOUT_SECONDS } from './state-machine.ts';
 import { createTriggers } from './triggers.ts';
 
@@ -14,7 +15,7 @@ const FOURTEEN_DAYS_IN_SECONDS = 14 * 24 * 3_600;
 /** Everything that one deployment is made of. What it returns, `sst deploy` prints and keeps in `.sst/outputs.json`. */
 export function createStack(): Record<string, $util.Output<string>> {
   const { folder, settings } = buildFunctions($app.stage, join($cli.paths.work, 'functions', $app.stage));
-  const secrets = Object.fromEntries(settings.secrets.map((name) => [name, new sst.Secret(name).value]));
+  const secrets = createSecrets(settings.secrets);
   const bucket = createBucket(settings);
   const place: $util.Output<Place> = $output({
     partition: aws.getPartitionOutput().partition,
@@ -30,8 +31,10 @@ export function createStack(): Record<string, $util.Output<string>> {
     seconds: number,
     environment: Record<string, $util.Input<string>> = {},
     moreGrants: $util.Input<Grant[]> = [],
-  ): sst.aws.Function =>
-    new sst.aws.Function(name.charAt(0).toUpperCase() + name.slice(1), {
+  ): sst.aws.Function => {
+    // `upload` checks that a job's providers have their keys.
+    const keys = [...MODEL_CALLERS, 'upload'].includes(name) ? secrets : { environment: {}, grants: [] };
+    return new sst.aws.Function(name.charAt(0).toUpperCase() + name.slice(1), {
       bundle: join(folder, name),
       handler: `${name}.handler`,
       runtime: 'nodejs24.x',
@@ -39,13 +42,14 @@ export function createStack(): Record<string, $util.Output<string>> {
       memory: `${settings.memory_mb} MB`,
       timeout: `${seconds} seconds`,
       logging: { retention: settings.log_retention },
-      environment: { ...secrets, FANMILL_STAGE: $app.stage, FANMILL_BUCKET: bucket.name, ...environment },
-      permissions: $output({ at: place, more: moreGrants }).apply(({ at, more }) => [
+      environment: { ...keys.environment, FANMILL_STAGE: $app.stage, FANMILL_BUCKET: bucket.name, ...environment },
+      permissions: $output({ at: place, more: [moreGrants, keys.grants] }).apply(({ at, more }) => [
         ...functionGrants(name, at, settings),
-        ...more,
+        ...more.flat(),
       ]),
       dev: false,
     });
+  };
 
   const batch = createFunction('batch', STEP_TIMEOUT_SECONDS);
   const machine = createMachine(place, {

@@ -6,7 +6,7 @@ import { logger } from '../support/telemetry.ts';
 /** Answers the HTTP API. The gateway has already checked the caller's signature. */
 export const handler: Handler<object> = lambdaHandler('api', async (input) => {
   const event = input as Extract<LambdaEvent, { rawPath: string }>;
-  const reply = await handle(deployedService().app)(event);
+  const reply = await handle((await deployedService()).app)(event);
   const { method } = event.requestContext.http;
   logger.info('request answered', { method, path: event.rawPath, status: reply.statusCode });
   return reply;

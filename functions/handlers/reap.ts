@@ -10,5 +10,6 @@ const eventSchema = z.object({ detail: z.object({ name: z.string(), status: z.st
 export const handler: Handler = lambdaHandler('reap', async (event) => {
   const { name, status } = eventSchema.parse(event).detail;
   const [execution, state] = [executionNamed(name), stateOf(status)];
-  if (execution && typeof state === 'object') await deployedService().executionEnded(execution, state.ended);
+  if (!execution || typeof state !== 'object') return;
+  await (await deployedService()).executionEnded(execution, state.ended);
 });

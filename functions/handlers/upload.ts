@@ -16,9 +16,10 @@ const eventSchema = z.object({ Records: z.array(z.object({ s3: z.object({ object
 
 /** Starts a run for each file that is put in the inbox. */
 export const handler: Handler = lambdaHandler('upload', async (event) => {
+  const service = await deployedService();
   for (const { s3 } of eventSchema.parse(event).Records) {
     const { key, eTag: tag, sequencer, versionId } = s3.object;
-    const run_id = await deployedService().uploaded({ key, tag, version: `${versionId ?? ''}/${sequencer}` });
+    const run_id = await service.uploaded({ key, tag, version: `${versionId ?? ''}/${sequencer}` });
     logger.info(run_id ? 'upload received' : 'upload is no seed', { key, run_id });
   }
 });

@@ -1,29 +1,34 @@
 import { systemClock } from '#base';
-import settings from '#deployment';
 import type { Runtime } from '#run';
 import { S3Store, type Store } from '#store';
+import type { Settings } from '../settings.ts';
+import { environment } from './aws.ts';
+import { readSecrets } from './secrets.ts';
 
-export { settings };
-
-/** What the infrastructure tells a function, besides its secrets. The steps don't know the state machine. */
-export function environment(name: 'FANMILL_BUCKET' | 'FANMILL_STATE_MACHINE_ARN'): string {
-  const value = process.env[name];
-  if (!value) throw new Error(`The environment variable ${name} is not set.`);
-  return value;
+export interface Deployment {
+  settings: Settings;
+  /** The whole bucket: `runs/<run_id>/`, `uploads/`, `inbox/<name>/` and the service's records under `control/`. */
+  store: Store;
+  /** It opens nothing but S3, so no job can read the function's own files. */
+  runtime: Runtime;
 }
 
-/** The whole bucket: `runs/<run_id>/`, `uploads/`, `inbox/<name>/` and the service's records under `control/`. */
-export function bucketStore(): Store {
-  return new S3Store(`s3://${environment('FANMILL_BUCKET')}`);
+let loaded: Deployment | undefined;
+
+/** Read once for each instance of a function. After a failure, the next invocation tries again. */
+export async function deployment(): Promise<Deployment> {
+  return (loaded ??= await load());
 }
 
-/** The runtime opens nothing but S3, so no job can read the function's own files. */
-export function deployedRuntime(): Runtime {
+async function load(): Promise<Deployment> {
+  // Before the settings, since a plugin may read its key as it loads.
+  Object.assign(process.env, await readSecrets());
+  const { default: settings } = await import('#deployment');
+  const { operator, plugins } = settings;
+  const openStore = (location: string): Store => new S3Store(location);
   return {
-    operator: settings.operator,
-    plugins: settings.plugins,
-    env: process.env,
-    clock: systemClock,
-    openStore: (location) => new S3Store(location),
+    settings,
+    store: openStore(`s3://${environment('FANMILL_BUCKET')}`),
+    runtime: { operator, plugins, env: process.env, clock: systemClock, openStore },
   };
 }

@@ -1,6 +1,7 @@
 import { DescribeExecutionCommand, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import type { RunErrorInfo } from '#schema';
 import { type Driver, executionName, type ExecutionState } from '#service';
+import { BRISK } from './aws.ts';
 
 const ENDINGS: Record<string, RunErrorInfo> = {
   ABORTED: { code: 'interrupted', message: 'The execution was aborted in Step Functions. The run can be resumed.' },
@@ -19,9 +20,7 @@ export function stateOf(status: string): ExecutionState {
 
 /** Each generation of a run is one execution, and its name is what makes a second start harmless. */
 export function machineDriver(stateMachineArn: string): Driver {
-  const client = new SFNClient({
-    requestHandler: { connectionTimeout: 2_000, requestTimeout: 5_000, throwOnRequestTimeout: true },
-  });
+  const client = new SFNClient(BRISK);
   return {
     async start({ run_id, generation }) {
       const [name, input] = [executionName({ run_id, generation }), JSON.stringify({ run_id, generation })];

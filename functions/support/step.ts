@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { systemClock } from '#base';
 import { openRun, openSteps, type Steps } from '#run';
-import { bucketStore, deployedRuntime } from './deployment.ts';
+import { deployment } from './deployment.ts';
 import { type Handler, lambdaHandler } from './handler.ts';
 import { logEvent, logger, logResult } from './telemetry.ts';
 
@@ -26,8 +26,9 @@ export function stepHandler<Event extends Execution>(
     const event = schema.parse(input);
     logger.appendKeys(event);
     const deadline = systemClock.now() + context.getRemainingTimeInMillis();
-    const store = bucketStore().child(runKey(event));
-    const steps = openSteps(store, { ...deployedRuntime(), deadline, onEvent: logEvent }, event.generation);
+    const { store: bucket, runtime } = await deployment();
+    const store = bucket.child(runKey(event));
+    const steps = openSteps(store, { ...runtime, deadline, onEvent: logEvent }, event.generation);
     const outcome = await call(steps, event).finally(() => steps.close());
     logger.info('step ended', { next: outcome.next });
     if (step !== 'batch' && outcome.next === 'done') logResult(await (await openRun(store)).result());

@@ -214,6 +214,12 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     expect(counts).toMatchObject({ produced: 17, failed: 3, cancelled: 0 });
   });
 
+  test('plugins find their WebAssembly and their secrets, whichever way they ask where they are', async () => {
+    const columns = ['adder', 'multiplier', 'key_length'].map((name) => ({ ...picky, name, generator_function: name }));
+    const { rows } = await account((await runInCloud(jobOf({ config: seeded(columns), num_records: 4 }))).folder);
+    expect(rows.at(-1)).toMatchObject({ n: 3, adder: 13, multiplier: 30, key_length: MODEL_KEY.length });
+  });
+
   test('the bundles carry what a config loads late: Ruff, the SQL parser and a faker locale', async () => {
     const check = (language: string, code: string) => [
       { name: language.slice(0, 3), column_type: 'sampler', sampler_type: 'category', params: { values: [code] } },

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { FUNCTIONS } from '../../infra/build.ts';
+import { functionGrants } from '../../infra/grants.ts';
 import { allows } from './harness/aws-call.ts';
 import { declaredStack, lacks, MODEL_KEY } from './harness/index.ts';
 import type { Stack } from './harness/stack.ts';
@@ -78,6 +79,7 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
       expect(stack.statements(role).length).toBeGreaterThan(1);
       for (const { Action, Resource } of stack.statements(role)) {
         for (const action of Action) expect(action).toMatch(/^\w+:\w+$/);
+        if (Action.join() === 'lambda:GetAccountSettings') continue; // It takes no resource.
         for (const resource of Resource)
           expect(resource).toMatch(/^arn:aws:[^*]+$|^arn:aws:s3:::[^*]+\/[^*]+\/\*$|:execution:[^*]+:\*$/);
       }
@@ -133,10 +135,17 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
     );
   });
 
-  test("a provider's key is in the functions' environment and nowhere else", () => {
+  test("a provider's key is in the secret and nowhere else, and only the functions that need it may read it", () => {
     const holders = stack.resources.filter(({ inputs }) => JSON.stringify(inputs).includes(MODEL_KEY));
-    expect(holders.map(({ type }) => type)).toEqual(FUNCTIONS.map(() => 'Function'));
-    expect(stack.lambda('batch').inputs.environment.variables.MODEL_KEY).toBe(MODEL_KEY);
+    expect(holders.map(({ type }) => type)).toEqual(['SecretVersion']);
+    const need = { action: 'secretsmanager:GetSecretValue', resource: stack.one('Secret').arn };
+    expect(ROLES.filter((role) => allows(stack.statements(role), need))).toEqual([
+      'plan',
+      'batch',
+      'reduce',
+      'api',
+      'upload',
+    ]);
   });
 
   test("each bundle carries its WebAssembly, and is within Lambda's 250 MB", () => {
@@ -147,5 +156,27 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
       expect(files).toEqual(expect.arrayContaining([`${name}.mjs`, 'ruff_wasm_bg.wasm', 'polyglot_sql.wasm']));
       expect(files.reduce((sum, file) => sum + statSync(join(folder, file)).size, 0)).toBeLessThan(100e6);
     }
+  });
+});
+
+describe("Bedrock's Marketplace models", () => {
+  const place = { partition: 'aws', region: 'us-east-1', account: '1', bucket: 'data', machine: 'm' };
+  const marketplace = (model: string, bedrock_subscribe = true) => {
+    const bedrock_arns = [`arn:aws:bedrock:us-east-1::${model}`];
+    const grants = functionGrants('plan', place, {
+      seed_prefixes: [],
+      personas: null,
+      bedrock_arns,
+      bedrock_subscribe,
+    });
+    return grants.filter(({ actions }) => actions.includes('aws-marketplace:Subscribe'));
+  };
+
+  test('may be subscribed to through Bedrock alone, unless the settings forbid it', () => {
+    expect(marketplace('foundation-model/anthropic.claude-haiku')).toMatchObject([
+      { conditions: [{ variable: 'aws:CalledViaLast', values: ['bedrock.amazonaws.com'] }] },
+    ]);
+    expect(marketplace('foundation-model/anthropic.claude-haiku', false)).toEqual([]);
+    expect(marketplace('inference-profile/us.amazon.nova-micro-v1:0')).toEqual([]);
   });
 });

@@ -30,9 +30,9 @@ describe('the definition', () => {
 
   test('no batch can fail the map, and whatever else fails leads to a result', () => {
     expect([Batches.ToleratedFailurePercentage, Batches.ToleratedFailureCount]).toEqual([100, undefined]);
-    expect(Batch.Catch).toMatchObject([{ ErrorEquals: ['States.ALL'], Next: 'BatchEnded' }]);
+    expect(Batch.Catch.at(-1)).toMatchObject({ ErrorEquals: ['States.ALL'], Next: 'BatchEnded' });
     for (const state of [Plan, Batches, Reduce, HandOver]) {
-      expect(state.Catch).toMatchObject([{ ErrorEquals: ['States.ALL'], Next: 'Abandon' }]);
+      expect(state.Catch.at(-1)).toMatchObject({ ErrorEquals: ['States.ALL'], Next: 'Abandon' });
     }
   });
 
@@ -121,6 +121,32 @@ describe.skipIf(lacks())('the deployed machine, with scripted steps', () => {
     const { status, calls } = await execute(inTurn(...faults, 'Lambda.ServiceException', ...crashes, done));
     expect(calls).toEqual(Array(15).fill(['plan', {}]));
     expect(status).toBe('SUCCEEDED');
+  });
+
+  test('calls each step again when throttles have used up its tries', async () => {
+    const throttles = Array(42).fill('Lambda.TooManyRequestsException');
+    const { status, calls } = await execute(
+      inTurn(...throttles, await mapOf(1), ...throttles, done, ...throttles, done),
+    );
+    const steps = [
+      ['plan', {}],
+      ['batch', { round: 'r1', item: { ordinal: 0 } }],
+      ['reduce', { round: 'r1' }],
+    ];
+    expect(calls).toEqual(steps.flatMap((step) => Array(43).fill(step)));
+    expect(status).toBe('SUCCEEDED');
+  });
+
+  test("hands a batch over to a new execution before its history is full, and reduces when that one's done", async () => {
+    const going = Array(CALLS_PER_EXECUTION + 1).fill({ next: 'batch' });
+    const started = () => cloud.calls.filter(({ action }) => action === 'states:StartExecution').length;
+    const before = started();
+    const { status, calls } = await execute(inTurn(await mapOf(1), ...going, done, done));
+    expect(calls.slice(-2)).toEqual([
+      ['batch', { round: 'r1', item: { ordinal: 0 } }],
+      ['reduce', { round: 'r1' }],
+    ]);
+    expect([status, calls.length, started() - before]).toEqual(['SUCCEEDED', CALLS_PER_EXECUTION + 4, 1]);
   });
 
   test.each(['plan', 'reduce'])('abandons the run when %s fails on every try', async (failing) => {

@@ -1,5 +1,6 @@
-export { type Driver, type Execution, type ExecutionState, type Links, MOST_UPLOAD_BYTES } from './host.ts';
+export { type Driver, type Execution, type ExecutionState, type Host, type Links, MOST_UPLOAD_BYTES } from './host.ts';
 export * from './messages.ts';
 export { executionName, executionNamed } from './names.ts';
+export { fitToQuota } from './quota.ts';
 export { serve, type ServeOptions } from './serve.ts';
 export { Service } from './service.ts';

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CreateBucketCommand, ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { collect, systemClock } from '#base';
 import { InvalidJobError, StoreError } from '#schema';
 import type { Reply } from '../../../test/cloud/harness/http.ts';
@@ -207,6 +207,23 @@ describe.skipIf(lacks('moto'))('in S3', () => {
       );
     }
     await expect(openStore('s3://no-such-bucket').get('k')).rejects.toThrow(/NoSuchBucket/);
+  });
+
+  test('a bucket in another region is asked there, and changes nothing for the requests beside it', async () => {
+    await moto.s3.send(new CreateBucketCommand({ Bucket: 'abroad' }));
+    const astray: string[] = [];
+    const restore = moto.intercept((request, next) => {
+      const region = request.url.startsWith('/abroad') ? 'eu-west-1' : 'us-east-1';
+      if (request.headers.authorization?.includes(`/${region}/`)) return next();
+      astray.push(request.url.split('/')[1]!);
+      return { ...s3Error(301, 'PermanentRedirect'), headers: { 'x-amz-bucket-region': region } };
+    });
+    onTestFinished(restore);
+    const both = () => [openStore('s3://abroad'), store, store, store].map((each) => each.put('k', 'there'));
+    await Promise.all([...both(), ...both(), openStore('s3://abroad').stat('k')]);
+    expect(new Set(astray.splice(0))).toEqual(new Set(['abroad']));
+    await Promise.all(both());
+    expect([await text(openStore('s3://abroad'), 'k'), astray]).toEqual(['there', []]);
   });
 
   test('follows a listing over its pages', async () => {

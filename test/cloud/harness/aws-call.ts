@@ -19,6 +19,7 @@ const unescapeXml = (text: string) =>
   );
 
 export const INVOKE_PATH = /^\/2015-03-31\/functions\/([^/]+)\/invocations/;
+export const ACCOUNT_SETTINGS_PATH = '/2016-08-19/account-settings';
 
 /** The bucket and key of a path-style S3 request. */
 export function s3Address(request: Request): { bucket: string; key: string; query: URLSearchParams } {
@@ -36,6 +37,11 @@ export function describeCall(request: Request): AwsCall {
 function needsOf(request: Request): Need[] {
   const invoked = INVOKE_PATH.exec(request.url)?.[1];
   if (invoked) return [{ action: 'lambda:InvokeFunction', resource: decodeURIComponent(invoked) }];
+  if (request.url.includes(ACCOUNT_SETTINGS_PATH)) return [{ action: 'lambda:GetAccountSettings', resource: '*' }];
+  if (request.headers['x-amz-target'] === 'secretsmanager.GetSecretValue') {
+    const resource = `arn:aws:secretsmanager:us-east-1:123456789012:${JSON.parse(request.body.toString()).SecretId}`;
+    return [{ action: 'secretsmanager:GetSecretValue', resource }];
+  }
   const operation = /^AWSStepFunctions\.(\w+)$/.exec(String(request.headers['x-amz-target']))?.[1];
   if (!operation) return s3Needs(request);
   const input = JSON.parse(request.body.toString());
@@ -61,6 +67,10 @@ function s3Needs(request: Request): Need[] {
     ...(headers['if-match'] ? [on('GetObject', path)] : []),
     // Any object may have been given tags.
     ...(source ? [on('GetObject', from), on('GetObjectTagging', from), on('PutObjectTagging', path)] : []),
+    // Or annotations.
+    ...(source && headers['x-amz-object-annotation-directive'] !== 'EXCLUDE'
+      ? [on('GetObjectAnnotation', from), on('PutObjectAnnotation', path)]
+      : []),
   ];
 }
 

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
+import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { CreateStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { openStore } from '#store';
 import { FUNCTIONS, type FunctionName } from '../../../infra/build.ts';
-import { allows, describeCall, INVOKE_PATH, type Need } from './aws-call.ts';
+import { ACCOUNT_SETTINGS_PATH, allows, describeCall, INVOKE_PATH, type Need } from './aws-call.ts';
 import { Events } from './events.ts';
 import { startGateway } from './gateway.ts';
 import type { Reply } from './http.ts';
@@ -26,6 +27,8 @@ export type Cloud = Awaited<ReturnType<typeof startCloud>>;
 
 /** The access key that moto signs a state machine's calls with. */
 const MACHINE_KEY = 'ak';
+
+const ACCESS_DENIED: Reply = { status: 403, headers: { 'x-amzn-errortype': 'AccessDeniedException' }, body: '{}' };
 
 /**
  * Deploys the declared stack onto moto: its bucket, its state machine, and its bundles with their roles enforced.
@@ -61,6 +64,8 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
     calls: [] as ({ role: string } & Need)[],
     /** Those that its role lacks. Each was answered with a 403. */
     denied: [] as ({ role: string } & Need)[],
+    /** The account's quota of functions, as they are told it. */
+    quota: 1_000,
     script: undefined as StepScript | undefined,
     stop() {
       lambdas.stop();
@@ -70,6 +75,9 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
   };
 
   moto.intercept(async (request, next) => {
+    if (request.url.includes(ACCOUNT_SETTINGS_PATH)) {
+      return invokeReply({ payload: { AccountLimit: { UnreservedConcurrentExecutions: cloud.quota } } });
+    }
     const invoked = INVOKE_PATH.exec(request.url)?.[1];
     if (!invoked) {
       const reply = await next();
@@ -92,10 +100,13 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
     const denied = calls.filter((call) => !allows(statements, call));
     cloud.calls.push(...calls);
     cloud.denied.push(...denied);
-    return denied.length > 0 ? s3Error(403, 'AccessDenied') : next();
+    if (denied.length === 0) return next();
+    return denied[0]!.action.startsWith('s3:') ? s3Error(403, 'AccessDenied') : ACCESS_DENIED;
   });
 
   for (const Bucket of [bucket, 'company-seeds']) await moto.s3.send(new CreateBucketCommand({ Bucket }));
+  const secret = { Name: stack.one('Secret').name, SecretString: stack.one('SecretVersion').inputs.secretString };
+  await new SecretsManagerClient(moto.clientConfig).send(new CreateSecretCommand(secret));
   const { name, definition, roleArn } = stack.one('StateMachine').inputs;
   // The same number, in the only spelling that moto's parser takes for a percentage.
   const respelled = definition.replace(/"ToleratedFailurePercentage":\s*100/, '$&.0');

@@ -1,4 +1,4 @@
-import { type ChildProcess, fork } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,9 @@ export interface Outcome {
 }
 
 const RUNTIME = fileURLToPath(new URL('lambda-runtime.mjs', import.meta.url));
+// As Lambda starts Node: with 1,024 file descriptors, and these flags.
+const START = ['-c', 'ulimit -n 1024 && exec "$@"', 'sh'];
+const NODE_FLAGS = ['--no-experimental-require-module', '--no-experimental-detect-module'];
 
 /** Runs the deployed bundles on Node 24 with their declared environment and timeout. Warm processes are reused. */
 export class Lambdas {
@@ -65,13 +68,10 @@ export class Lambdas {
   #start(name: FunctionName): ChildProcess {
     const { handler, environment } = this.#stack.lambda(name).inputs;
     const cwd = this.#stack.bundles[handler]!;
-    const worker = fork(RUNTIME, [join(cwd, `${name}.mjs`)], {
+    const worker = spawn('sh', [...START, TOOLS.node, ...NODE_FLAGS, RUNTIME, join(cwd, `${name}.mjs`)], {
       cwd,
-      execPath: TOOLS.node,
-      // As Lambda starts Node.
-      execArgv: ['--no-experimental-require-module', '--no-experimental-detect-module'],
       env: { ...environment.variables, ...this.#env, ...offlineEnv(this.#endpoint, name) },
-      silent: true,
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });
     for (const input of [worker.stdout!, worker.stderr!]) {
       createInterface({ input }).on('line', (line) =>

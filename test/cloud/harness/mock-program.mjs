@@ -51,6 +51,7 @@ function newResource({ type, name, inputs }) {
     url: `https://${name}.invalid`,
     apiEndpoint: `https://${name}.invalid`,
     executionArn: `arn:aws:execute-api:${region}:${account}:${name}`,
+    versionId: 'first',
     base64: Buffer.alloc(32).toString('base64'),
     ...inputs,
   };

@@ -36,7 +36,7 @@ if "--step-functions" in sys.argv:
     StateMachine.__deepcopy__ = lambda machine, memo: copy.copy(machine)
 
     # The definition keeps its real back-off; only the waiting is shortened.
-    retrier_decl.time = types.SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 200))
+    retrier_decl.time = types.SimpleNamespace(sleep=lambda seconds: time.sleep(min(seconds / 200, 0.02)))
 
     # moto would parse the definition and each path, and build a client, anew for every use, which is most of its time.
     parsed = functools.cache(Parser.parse)

@@ -1,12 +1,25 @@
 import { defineSettings } from '../../../functions/settings.ts';
+import { adder } from './plugins/adder.ts';
+import multiplier from './plugins/multiplier/index.cjs';
 
 // The test deployment. `startCloud({ env })` gives the functions these variables.
-const { MODEL_URL = 'http://127.0.0.1:9/v1', MAX_RUNS = '3' } = process.env;
+const { MODEL_URL = 'http://127.0.0.1:9/v1', SECOND_URL = MODEL_URL, MAX_RUNS = '3', MODEL_KEY = '' } = process.env;
 
 export default defineSettings({
-  operator: { providers: [{ name: 'local', endpoint: MODEL_URL, api_key: 'MODEL_KEY' }] },
+  operator: {
+    providers: [
+      { name: 'local', endpoint: MODEL_URL, api_key: 'MODEL_KEY' },
+      { name: 'second', endpoint: SECOND_URL, api_key: 'MODEL_KEY' },
+    ],
+  },
   plugins: {
     columns: {
+      adder,
+      multiplier,
+      /** Read as the module loaded. */
+      key_length: { type: 'int', cell: () => MODEL_KEY.length },
+      /** Never yields to a signal, as a plugin that waits for something of its own may not. */
+      stuck: { type: 'int', cell: () => new Promise(() => {}) },
       /** Fails for every `n` that is a multiple of 7, with a message that quotes the row. */
       picky: {
         type: 'int',

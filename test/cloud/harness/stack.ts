@@ -118,7 +118,7 @@ function isAlive(pidFile: string): boolean {
 function fingerprint(): string {
   const files = SOURCES.flatMap((folder) =>
     readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((file) => join(folder, file)),
-  ).filter((file) => /(?<!\.test)\.(ts|mjs|json)$/.test(file));
+  ).filter((file) => /(?<!\.test)\.(ts|[cm]js|json|wasm)$/.test(file));
   const hash = createHash('sha256');
   for (const file of [...files.sort(), 'sst.config.ts', 'package-lock.json'])
     hash.update(file).update(readFileSync(file));

@@ -6,28 +6,40 @@ export type Sdk = typeof import('./sdk.ts');
 
 const CONFLICT_TRIES = 6;
 
-let connection: Promise<{ sdk: Sdk; client: S3.S3Client }> | undefined;
+/** By region, where undefined is the one that the SDK finds. */
+const clients = new Map<string | undefined, S3.S3Client>();
+/** The buckets that turned out to be in another region. */
+const regions = new Map<string, string>();
 
-async function connect(): Promise<{ sdk: Sdk; client: S3.S3Client }> {
-  const sdk = await import('./sdk.ts');
-  const client = new sdk.S3Client({
-    // The SDK itself retries 5xx, `SlowDown` and broken connections, with jitter.
-    maxAttempts: 6,
-    followRegionRedirects: true,
-    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-    // The signature covers each body already, and other S3 servers mishandle the newer checksums.
-    requestChecksumCalculation: 'WHEN_REQUIRED',
-    responseChecksumValidation: 'WHEN_REQUIRED',
-    requestHandler: {
-      connectionTimeout: 10_000,
-      socketTimeout: 20_000,
-      requestTimeout: 300_000,
-      throwOnRequestTimeout: true,
-      httpAgent: { maxSockets: 128 },
-      httpsAgent: { maxSockets: 128 },
-    },
-  });
-  return { sdk, client };
+/** The SDK's `followRegionRedirects` changes the region of the whole client, under the other requests in flight. */
+function clientIn(region: string | undefined, sdk: Sdk): S3.S3Client {
+  const client =
+    clients.get(region) ??
+    new sdk.S3Client({
+      region,
+      // The SDK itself retries 5xx, `SlowDown` and broken connections, with jitter.
+      maxAttempts: 6,
+      forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
+      // The signature covers each body already, and other S3 servers mishandle the newer checksums.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      requestHandler: {
+        connectionTimeout: 10_000,
+        socketTimeout: 20_000,
+        requestTimeout: 300_000,
+        throwOnRequestTimeout: true,
+        httpAgent: { maxSockets: 128 },
+        httpsAgent: { maxSockets: 128 },
+      },
+    });
+  clients.set(region, client);
+  return client;
+}
+
+/** Where S3 says that the bucket is, if it refused the request for being sent elsewhere. */
+function redirectedTo(error: unknown): string | undefined {
+  if (statusOf(error) !== 301 && statusOf(error) !== 400) return undefined;
+  return (error as S3.S3ServiceException).$response?.headers['x-amz-bucket-region'];
 }
 
 export function statusOf(error: unknown): number | undefined {
@@ -39,13 +51,19 @@ export function isNoSuchKey(error: unknown): boolean {
   return statusOf(error) === 404 && (error as Error).name !== 'NoSuchBucket';
 }
 
-/** Makes a request on the process's one client. A 409 means that it met another write and decided nothing. */
-export async function request<T>(send: (client: S3.S3Client, sdk: Sdk) => Promise<T>): Promise<T> {
-  const { sdk, client } = await (connection ??= connect());
+/** Makes a request in the bucket's region. A 409 means that it met another write and decided nothing. */
+export async function request<T>(bucket: string, send: (client: S3.S3Client, sdk: Sdk) => Promise<T>): Promise<T> {
+  const sdk = await import('./sdk.ts');
   for (let tries = 1; ; tries++) {
+    const region = regions.get(bucket);
     try {
-      return await send(client, sdk);
+      return await send(clientIn(region, sdk), sdk);
     } catch (error) {
+      const elsewhere = redirectedTo(error) ?? region;
+      if (elsewhere && elsewhere !== region && tries < CONFLICT_TRIES) {
+        regions.set(bucket, elsewhere);
+        continue;
+      }
       if (statusOf(error) !== 409 || tries === CONFLICT_TRIES) throw error;
       await sleep(systemClock, Math.random() * 25 * 2 ** tries);
     }

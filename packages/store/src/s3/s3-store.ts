@@ -43,7 +43,7 @@ export class S3Store implements Store {
   async stat(key: string): Promise<{ size: number; tag: string } | null> {
     const address = this.#address(key);
     try {
-      const reply = await request((client, sdk) => client.send(new sdk.HeadObjectCommand(address)));
+      const reply = await request(this.#bucket, (client, sdk) => client.send(new sdk.HeadObjectCommand(address)));
       return { size: reply.ContentLength as number, tag: reply.ETag as string };
     } catch (error) {
       if (isNoSuchKey(error)) return null;
@@ -68,7 +68,7 @@ export class S3Store implements Store {
       Body: typeof body === 'string' ? Buffer.from(body) : body,
     };
     try {
-      await request((client, sdk) => client.send(new sdk.PutObjectCommand(input)));
+      await request(this.#bucket, (client, sdk) => client.send(new sdk.PutObjectCommand(input)));
       return true;
     } catch (error) {
       if (isUnmet(error, condition)) return false;
@@ -83,9 +83,15 @@ export class S3Store implements Store {
   async copy(from: string, to: string, condition?: Condition): Promise<boolean> {
     const source = this.#address(from);
     const CopySource = `${source.Bucket}/${source.Key.split('/').map(encodeURIComponent).join('/')}`;
-    const input = { ...this.#address(to), ...headersOf(condition), CopySource };
+    // Copying a source's annotations would need permissions of its own, and each is billed as a put.
+    const input = {
+      ...this.#address(to),
+      ...headersOf(condition),
+      CopySource,
+      AnnotationDirective: 'EXCLUDE' as const,
+    };
     try {
-      await request((client, sdk) => client.send(new sdk.CopyObjectCommand(input)));
+      await request(this.#bucket, (client, sdk) => client.send(new sdk.CopyObjectCommand(input)));
       return true;
     } catch (error) {
       // A 404 does not say which of the two is missing.
@@ -101,7 +107,7 @@ export class S3Store implements Store {
     let ContinuationToken: string | undefined;
     do {
       const input = { ...query, ContinuationToken };
-      const page = await request((client, sdk) => client.send(new sdk.ListObjectsV2Command(input))).catch(
+      const page = await request(this.#bucket, (client, sdk) => client.send(new sdk.ListObjectsV2Command(input))).catch(
         (error: unknown) => {
           throw s3Fault('list', `${this.location}/${prefix}`, error);
         },
@@ -118,7 +124,7 @@ export class S3Store implements Store {
     const objects = keys.map((key) => ({ Key: this.#address(key).Key }));
     for (let first = 0; first < objects.length; first += KEYS_PER_DELETE) {
       const Delete = { Objects: objects.slice(first, first + KEYS_PER_DELETE), Quiet: true };
-      const { Errors } = await request((client, sdk) =>
+      const { Errors } = await request(this.#bucket, (client, sdk) =>
         client.send(new sdk.DeleteObjectsCommand({ Bucket: this.#bucket, Delete })),
       ).catch((error: unknown) => {
         throw s3Fault('remove files from', this.location, error);

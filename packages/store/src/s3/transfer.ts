@@ -24,7 +24,7 @@ export async function* download(
   let tag: string | undefined;
   for (let breaks = 0; ; breaks++) {
     const Range = position > 0 || end < Infinity ? `bytes=${position}-${end < Infinity ? end - 1 : ''}` : undefined;
-    const reply = await request((client, sdk) =>
+    const reply = await request(address.Bucket, (client, sdk) =>
       client.send(new sdk.GetObjectCommand({ ...address, Range, IfMatch: tag })),
     ).catch((error: unknown) => {
       if (statusOf(error) !== 416) throw error;
@@ -50,7 +50,7 @@ export async function* download(
 /** One put if the content is small, else a multipart upload, which is aborted on any failure. */
 export async function upload(address: Address, chunks: AsyncIterable<Uint8Array | string>): Promise<void> {
   const write = <T>(send: (client: S3Client, sdk: Sdk) => Promise<T>): Promise<T> =>
-    request(send).catch((error: unknown) => {
+    request(address.Bucket, send).catch((error: unknown) => {
       throw s3Fault('write', urlOf(address), error);
     });
   const Parts: CompletedPart[] = [];
