@@ -205,12 +205,9 @@ it('a computed key waits for the columns listed earlier', async () => {
 it('an embedding takes a list, however it is written', async () => {
   const embedding = column('embedding', { target_column: 'text', model_alias: 'embed' });
   const { calls, rows } = await run([embedding], { seed: seedOf(['x', 'y'], `['it\\'s', "b",]`, '[1] A note', 42) });
-  expect(calls.map(({ body }) => body.input).sort((a, b) => a[0].localeCompare(b[0], 'en'))).toEqual([
-    ['[1] A note'],
-    ['42'],
-    ["it's", 'b'],
-    ['x', 'y'],
-  ]);
+  expect(calls.flatMap(({ body }) => body.input)).toEqual(['x', 'y', "it's", 'b', '[1] A note', '42']);
+  // The server's vectors begin with the length of their text.
+  expect(rows.map(({ out }) => out.embeddings.map(([length]) => Number(length)))).toEqual([[1, 1], [4, 1], [10], [2]]);
   expect(rows[0].out).toMatchObject({ num_embeddings: 2, dimension: 4 });
 });
 

@@ -1,5 +1,5 @@
 import type { Amendments, RunEvent, RunFolder, Validation } from '#run';
-import type { Job, Result } from '#schema';
+import type { Job, ModelConfig, Result } from '#schema';
 
 /** A run wherever it lies, finished or not. A local one also gives its `store`. */
 export interface RunHandle
@@ -68,6 +68,8 @@ export interface EndedPreview extends EndedRun {
 export interface Backend {
   validate(job: Job, options: CallOptions): Promise<Validation>;
   /** Returns the aliases that were checked. */
+  /** The aliases of a config that has none of its own. A remote stage does not tell its own. */
+  defaultModels?(): Promise<ModelConfig[]>;
   checkModels(job: Job, options: CallOptions): Promise<string[]>;
   create(job: Job, request: CreateRequest): Promise<EndedRun>;
   preview(job: Job, request: PreviewRequest): Promise<EndedPreview>;

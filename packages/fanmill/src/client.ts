@@ -4,13 +4,13 @@ import { folderName, InvalidJobError, type Job, parseWith, positiveInt } from '#
 import type { Backend, CallOptions, EndedRun } from './backend.ts';
 import { checkFolder } from './load/file.ts';
 import { loadJob } from './load/job.ts';
+import { pointAtModel } from './load/one-model.ts';
 import {
   checkOptions,
   CREATE_KEYS,
   type CreateOptions,
   JOB_KEYS,
   type JobOptions,
-  type JobOverrides,
   type JobSource,
   OVERRIDE_KEYS,
   RESUME_KEYS,
@@ -83,8 +83,10 @@ export class Client {
     );
   }
 
-  async #withJob<T>(source: JobSource, options: JobOverrides, use: (job: Job) => Promise<T>): Promise<T> {
+  async #withJob<T>(source: JobSource, options: JobOptions, use: (job: Job) => Promise<T>): Promise<T> {
     const loaded = await loadJob(source, Object.fromEntries(OVERRIDE_KEYS.map((key) => [key, options[key]])));
+    const { model } = options;
+    if (model !== undefined) pointAtModel(loaded.job, model, (await this.#backend.defaultModels?.()) ?? []);
     this.#onLoad?.(loaded.job);
     try {
       return await use(loaded.job);

@@ -19,7 +19,7 @@ import { InvalidJobError, type Job, LIMITS, parseJob, type Result, RunNotFoundEr
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest, RunHandle } from './backend.ts';
 import { isUrl } from './load/file.ts';
-import { addHomeTools, loadOperator } from './load/operator.ts';
+import { addBuiltInProviders, addHomeTools, loadOperator } from './load/operator.ts';
 import { loadPlugins } from './load/plugins.ts';
 import type { FanmillOptions } from './options.ts';
 import { findOrigin } from './origin.ts';
@@ -31,10 +31,12 @@ export const DEFAULT_DATASET_NAME = 'dataset';
 export function localBackend(options: FanmillOptions): Backend {
   const runtimeFor = async (job: Job, { onEvent }: CallOptions): Promise<Runtime> => {
     const runtime = await localRuntime(options);
+    addBuiltInProviders(runtime.operator, runtime.env);
     await addHomeTools(job, runtime.env);
     return { ...runtime, onEvent, readLocalImage, threadEntry: threadEntry() };
   };
   return {
+    defaultModels: async () => (await loadOperator(options.providers, options.env ?? process.env)).model_configs,
     validate: async (job, call) => validateJob(job, await runtimeFor(job, call), call),
     checkModels: async (job, call) => checkJobModels(job, await runtimeFor(job, call), call),
     create: async (job, request) => ended(await createInFolder(job, await runtimeFor(job, request), request)),

@@ -50,6 +50,8 @@ export interface RunControls {
 export interface JobOptions extends JobOverrides, RunControls {
   /** Answer model calls from the built-in provider, which needs no key. */
   simulate?: boolean;
+  /** `PROVIDER/MODEL`, such as `ollama/qwen3:8b`. Every chat alias of the job is pointed at it. */
+  model?: string;
 }
 
 export interface ResumeOptions extends RunControls, Pick<JobOverrides, 'num_records' | 'budget' | 'wait_for_provider'> {
@@ -74,7 +76,7 @@ export const OVERRIDE_KEYS = [
   'wait_for_provider',
 ] as const satisfies (keyof JobOverrides)[];
 const CONTROL_KEYS = ['signal', 'onProgress', 'onNotice'];
-export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate'];
+export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate', 'model'];
 export const RESUME_KEYS = [...CONTROL_KEYS, 'num_records', 'budget', 'wait_for_provider', 'retry_failed', 'onBegin'];
 export const CREATE_KEYS = [...new Set([...JOB_KEYS, ...RESUME_KEYS, 'out', 'artifact_path', 'dataset_name'])];
 

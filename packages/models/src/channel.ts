@@ -1,8 +1,9 @@
 import { type Clock, onAbort, randomAt } from '#base';
-import { Interrupted, type ModelConfig, type ModelUsage, type Provider } from '#schema';
+import { Interrupted, type ModelConfig, type ModelUsage } from '#schema';
 import { TokenForecast } from './admission/forecast.ts';
 import { type Gate, ONE, PROBE_PRIORITY } from './admission/gate.ts';
 import type { CallOptions, Exchange, Fault, ModelRequest, Transport } from './contract.ts';
+import type { Tariff } from './prices.ts';
 import { timeoutOf } from './providers/client.ts';
 import { runError, tooSlow } from './recovery/errors.ts';
 import type { Patience } from './recovery/patience.ts';
@@ -13,7 +14,7 @@ import { usageOf } from './usage.ts';
 export interface ChannelOptions {
   gate: Gate;
   transport: Transport;
-  prices: Provider['models'][string] | undefined;
+  tariff: Promise<Tariff>;
   clock: Clock;
   cooldownSeconds: number | undefined;
   patience: Patience;
@@ -35,11 +36,14 @@ export class Channel {
   readonly throttling: ThrottleWatch;
   /** How many requests have left so far. */
   serial = 0;
+  /** The provider's own words on the latest probe, if that failed. */
+  probeMessage: string | undefined;
   readonly #options: ChannelOptions;
   readonly #forecast = new TokenForecast();
   readonly #timeouts = new TimeoutWatch();
   readonly #ending = new AbortController();
   #endedBy: Error | undefined;
+  #tariff: Tariff | undefined;
 
   constructor(options: ChannelOptions) {
     this.#options = options;
@@ -59,6 +63,7 @@ export class Channel {
     const slot = await gate.enter(call.priority, estimate, call.stop);
     let tokens: number | undefined = 0;
     try {
+      const tariff = (this.#tariff ??= await this.#options.tariff);
       this.throwIfStopped(call);
       const preparing = call.beforeSend?.();
       if (preparing) {
@@ -72,9 +77,14 @@ export class Channel {
       const exchange = await transport(model, request, call);
       if (!exchange.ok && call.abort.aborted) throw new Interrupted();
       tokens = tokensUsed(exchange);
+      if (isProbe) this.probeMessage = exchange.ok ? undefined : exchange.fault.message;
       this.#learn(model, exchange, { slot, isControl, throttles, isProbe });
       if (this.#timeouts.observe(exchange, timed)) this.end(tooSlow(model, timeoutOf(model)));
-      call.onOutcome?.(model.model, this.#usageOf(model, request, exchange), exchange.ok ? exchange.reply : null);
+      call.onOutcome?.(
+        model.model,
+        this.#usageOf(model, request, exchange, tariff),
+        exchange.ok ? exchange.reply : null,
+      );
       this.#options.observe(exchange.ok ? null : exchange.fault, serial);
       return exchange;
     } finally {
@@ -114,12 +124,11 @@ export class Channel {
   }
 
   /** A provider goes on with a request that timed out, and may well bill it. */
-  #usageOf(model: ModelConfig, request: ModelRequest, exchange: Exchange): Partial<ModelUsage> {
-    const { prices } = this.#options;
-    const usage = usageOf(exchange, prices);
+  #usageOf(model: ModelConfig, request: ModelRequest, exchange: Exchange, tariff: Tariff): Partial<ModelUsage> {
+    const usage = usageOf(exchange, tariff);
     if (exchange.ok || exchange.fault.kind !== 'timeout' || exchange.billed) return usage;
     const billed = { tokens: this.#timeouts.guessTokens(model, request), images: request.kind === 'image' ? 1 : 0 };
-    const { total_tokens = 0, cost_usd } = usageOf({ ...exchange, billed }, prices);
+    const { total_tokens = 0, cost_usd } = usageOf({ ...exchange, billed }, tariff);
     return { ...usage, timed_out: { requests: 1, tokens: total_tokens, cost_usd: cost_usd ?? 0 } };
   }
 

@@ -5,6 +5,8 @@ import type { GatewayOptions } from './contract.ts';
 interface CheckOptions extends Pick<GatewayOptions, 'providers' | 'env' | 'simulate'> {
   /** The run has a cost budget. */
   needsPrices: boolean;
+  /** The models whose price is known without the providers file. */
+  listed?: ReadonlySet<ModelConfig> | undefined;
 }
 
 /** Body fields that pick the model: OpenAI's, OpenRouter's fallback list, and Bedrock's. */
@@ -22,10 +24,11 @@ export function checkModels(
   );
 }
 
-function* problemsOf(model: ModelConfig, { providers, env, simulate, needsPrices }: CheckOptions): Iterable<string> {
+function* problemsOf(model: ModelConfig, options: CheckOptions): Iterable<string> {
+  const { providers, env, simulate, needsPrices, listed } = options;
   const provider = providers.find(({ name }) => name === model.provider);
   yield* bodyProblems(model);
-  if (needsPrices && (provider || simulate)) yield* priceProblems(model, provider);
+  if (needsPrices && !listed?.has(model) && (provider || simulate)) yield* priceProblems(model, provider);
   if (simulate) return;
   if (provider) {
     yield* operationProblems(model, provider);
@@ -56,8 +59,11 @@ function* priceProblems(model: ModelConfig, provider: Provider | undefined): Ite
   yield `a cost budget needs the price of "${model.model}"; give ${fields} under models["${model.model}"] of provider "${model.provider}"`;
 }
 
-function* operationProblems(model: ModelConfig, { name, provider_type }: Provider): Iterable<string> {
+function* operationProblems(model: ModelConfig, { name, provider_type, api, models }: Provider): Iterable<string> {
   const type = model.inference_parameters.generation_type;
+  if (provider_type !== 'openai' && (api ?? getOwn(models, model.model)?.api)) {
+    yield `provider "${name}" is of type ${provider_type}, and \`api\` chooses between OpenAI's APIs; remove it`;
+  }
   if (provider_type !== 'openai' && type !== 'chat-completion') {
     yield `provider "${name}" is of type ${provider_type}, which serves chat models only; use an OpenAI-compatible provider for ${type} models`;
   }

@@ -13,6 +13,16 @@ export interface ToolCall {
   id: string;
   type: 'function';
   function: { name: string; arguments: string };
+  /** Holds Gemini's thought signature, which must go back unchanged. */
+  extra_content?: PlainRow;
+}
+
+/** What a server sent beside its tool calls and wants back unchanged. Only its own client reads it. */
+export interface Echo {
+  /** Fields of a Chat Completions message. */
+  fields?: PlainRow;
+  /** The output items of the Responses API. */
+  output?: PlainRow[];
 }
 
 /** Reasoning that Claude wants back, unchanged, with the tool calls that it led to. `redacted` is opaque text. */
@@ -24,6 +34,7 @@ export interface Message {
   reasoning_content?: string;
   signed_reasoning?: SignedReasoning[];
   tool_calls?: ToolCall[];
+  echo?: Echo;
   tool_call_id?: string;
 }
 
@@ -33,24 +44,34 @@ export interface ToolDefinition {
   parameters: PlainRow;
 }
 
-/** What the column will accept. It is never sent: only the simulated provider reads it. */
+/**
+ * What the column will accept. A provider is asked to enforce a schema, and the simulated one follows either kind.
+ * The prompt says the same, so this is no part of what the journal knows a request by.
+ */
 export type Expectation = { format: 'code'; language: string } | { format: 'json'; schema: PlainRow };
 
+export type ChatRequest = { kind: 'chat'; messages: Message[]; tools?: ToolDefinition[]; expect?: Expectation };
+
 export type ModelRequest =
-  | { kind: 'chat'; messages: Message[]; tools?: ToolDefinition[]; expect?: Expectation }
-  | { kind: 'embedding'; input: string[] }
-  | { kind: 'image'; prompt: string; context: ContentPart[] };
+  ChatRequest | { kind: 'embedding'; input: string[] } | { kind: 'image'; prompt: string; context: ContentPart[] };
+
+/** `unknown` is a reason that no provider is known to give, so the text may be incomplete. */
+export type Finish = 'stop' | 'length' | 'filtered' | 'tool_calls' | 'unknown';
 
 /** Replies are plain JSON, since they are journalled. */
 export interface ModelReplies {
   chat: {
     /** Empty when the provider sent no text. */
     text: string;
-    finish: 'stop' | 'length' | 'filtered' | 'tool_calls';
+    finish: Finish;
     reasoning?: string;
     /** Only beside tool calls. */
     signed_reasoning?: SignedReasoning[];
     tool_calls?: ToolCall[];
+    /** Only beside tool calls. */
+    echo?: Echo;
+    /** The server seems to have dropped part of the prompt. */
+    prompt_cut?: true;
   };
   embedding: { embeddings: number[][] };
   /** Base64, with any returned URL already downloaded. */
@@ -74,6 +95,15 @@ export interface CallOptions {
    * What it throws ends the call.
    */
   onOutcome?(model: string, usage: Partial<ModelUsage>, reply: ModelReply | null): void;
+}
+
+/** One call with its retries. It throws as `Gateway.call` does. */
+export type Send = (model: ModelConfig, request: ModelRequest, call: CallOptions) => Promise<ModelReply>;
+
+/** What the processes of a run have found out about its models, and need not find out again. */
+export interface Findings {
+  get(key: string): Promise<string | null>;
+  put(key: string, finding: string): Promise<void>;
 }
 
 /** Every model of one stage, behind one retry layer and one set of limits. */
@@ -101,12 +131,33 @@ export interface GatewayOptions {
   waitForProviderMs?: number | undefined;
   /** Told when calls are waiting for a provider, and when they go on. */
   onNotice?: ((message: string) => void) | undefined;
+  /** Without it, each gateway finds out for itself which schemas a model refuses. */
+  findings?: Findings | undefined;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport | undefined;
 }
 
+/** The counts that are billed apart. Each lies within `input`, but for `reasoning`, which lies within `output`. */
+export interface TokenParts {
+  cached?: number;
+  cacheWrite?: number;
+  /** The part of `cacheWrite` that is kept for an hour. */
+  longCacheWrite?: number;
+  audio?: number;
+  reasoning?: number;
+}
+
+export interface TokenCounts extends TokenParts {
+  input: number;
+  output: number;
+  /** Such as `flex` or `priority`. */
+  serviceTier?: string;
+  /** What the reply says that it cost. */
+  statedCost?: number;
+}
+
 /** Null when the provider gave no counts. */
-export type Tokens = { input: number; output: number } | null;
+export type Tokens = TokenCounts | null;
 
 /** One request's outcome, already classified by the provider's client. */
 export type Exchange =
@@ -127,6 +178,8 @@ export interface Fault {
     | 'rejected';
   /** Our own words, such as `HTTP 503` or `connection reset`. */
   detail: string;
+  /** The provider's own words. They may quote the row, so they never go into a reason or a log. */
+  message?: string;
   retryAfterMs?: number;
   /** Only for a fault of the network on the way to the provider: what mends it, as a sentence with no full stop. */
   remedy?: string;

@@ -1,7 +1,7 @@
 import type { PlainRow } from '#base';
 import type { ModelConfig, Provider } from '#schema';
 
-function provider(name: string, endpoint: string, api_key: string): Provider {
+function provider(name: string, endpoint: string, api_key: string | null): Provider {
   return { name, endpoint, provider_type: 'openai', api_key, extra_body: null, extra_headers: null, models: {} };
 }
 
@@ -11,6 +11,26 @@ export const DEFAULT_PROVIDERS: Provider[] = [
   provider('openai', 'https://api.openai.com/v1', 'OPENAI_API_KEY'),
   provider('openrouter', 'https://openrouter.ai/api/v1', 'OPENROUTER_API_KEY'),
 ];
+
+export const LOCAL_PROVIDERS = ['ollama', 'llama.cpp'];
+
+/** The providers that a local run has beside the operator's. Each server is found by its own variables. */
+export function builtInProviders(env: Readonly<Record<string, string | undefined>>): Provider[] {
+  const llamaCpp = endpointOf(env.LLAMA_ARG_HOST, env.LLAMA_ARG_PORT || '8080');
+  return [
+    provider('ollama', endpointOf(env.OLLAMA_HOST, '11434'), null),
+    provider('llama.cpp', llamaCpp, env.LLAMA_API_KEY ? 'LLAMA_API_KEY' : null),
+    { ...provider('anthropic', 'https://api.anthropic.com', 'ANTHROPIC_API_KEY'), provider_type: 'anthropic' },
+  ];
+}
+
+/** The address may be a URL, or a host with or without a port. One that listens everywhere is reached on loopback. */
+function endpointOf(given: string | undefined, port: string): string {
+  const address = (given ?? '').trim().replace(/(?:\/v1)?\/*$/, '');
+  if (address.includes('://')) return `${address}/v1`;
+  const host = address.replace(/^(?:0\.0\.0\.0|\[::\])?(?=:\d+$|$)/, '127.0.0.1');
+  return `http://${host}${/:\d+$/.test(host) ? '' : `:${port}`}/v1`;
+}
 
 function model(alias: string, id: string, parameters: Partial<ModelConfig['inference_parameters']>): ModelConfig {
   return {

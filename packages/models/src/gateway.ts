@@ -4,7 +4,10 @@ import { Dispatcher } from './admission/dispatcher.ts';
 import { Gate } from './admission/gate.ts';
 import { Meter } from './admission/meter.ts';
 import { groupByRoute } from './check.ts';
-import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Transport } from './contract.ts';
+import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Send, Transport } from './contract.ts';
+import { withEmbeddingGroups } from './embedding-groups.ts';
+import { withSchemaTrials } from './native-schema/schema-trial.ts';
+import { loadTariff } from './prices.ts';
 import { Network } from './providers/network.ts';
 import { Patience } from './recovery/patience.ts';
 import { Route } from './route.ts';
@@ -23,8 +26,8 @@ export function createGateway(options: GatewayOptions): Gateway {
 
   return {
     call<R extends ModelRequest>(alias: string, request: R, call: CallOptions) {
-      const { model, route } = targetOf(alias);
-      return route.call(model, request, call) as Promise<ModelReplies[R['kind']]>;
+      const { model, send } = targetOf(alias);
+      return send(model, request, call) as Promise<ModelReplies[R['kind']]>;
     },
     healthCheck: async (aliases, signal) => checkTogether([...new Set(aliases)].map(targetOf), signal),
     setLanes(lanes) {
@@ -40,6 +43,7 @@ export function createGateway(options: GatewayOptions): Gateway {
 interface Target {
   model: ModelConfig;
   route: Route;
+  send: Send;
 }
 
 function planRoutes(options: GatewayOptions, transport: Transport): { targets: Map<string, Target>; gates: Gate[] } {
@@ -64,9 +68,16 @@ function planRoutes(options: GatewayOptions, transport: Transport): { targets: M
     const gate = new Gate({ cap, meters, admission, dispatcher: common.dispatcher });
     const patience = new Patience(options.waitForProviderMs, options.onNotice);
     const cooldownSeconds = admission?.cooldown_seconds;
-    const route = new Route({ gate, transport, prices: settings, clock, cooldownSeconds, patience });
+    const tariff = loadTariff(provider, id, clock);
+    const route = new Route({ gate, transport, tariff, clock, cooldownSeconds, patience });
+    let send: Send = (model, request, call) => route.call(model, request, call);
+    if (provider && !simulate) {
+      const mostInputs = settings?.max_embedding_inputs ?? provider.max_embedding_inputs;
+      send = withEmbeddingGroups(send, { clock, mostInputs });
+      send = withSchemaTrials(send, provider, { clock, findings: options.findings });
+    }
     gates.push(gate);
-    for (const model of models) targets.set(model.alias, { model, route });
+    for (const model of models) targets.set(model.alias, { model, route, send });
   }
   return { targets, gates };
 }

@@ -1,8 +1,8 @@
-import { Interrupted, type ModelConfig } from '#schema';
+import { Halt, Interrupted, type ModelConfig } from '#schema';
 import { Channel, type ChannelOptions } from './channel.ts';
 import type { CallOptions, Fault, ModelReply, ModelRequest } from './contract.ts';
 import { Backoff } from './recovery/backoff.ts';
-import { rowError, runError } from './recovery/errors.ts';
+import { rowError, runError, withProviderMessage } from './recovery/errors.ts';
 import { isAboutRequest, isDenial, OutageWatch } from './recovery/outage-watch.ts';
 import { type Controls, SUSPECT_AFTER } from './recovery/throttle-watch.ts';
 
@@ -62,9 +62,15 @@ export class Route {
   }
 
   async healthCheck(model: ModelConfig, signal: AbortSignal): Promise<void> {
-    const exchange = await this.#outages.checkHealth(model, signal);
-    const fault = exchange.ok ? faultOfTestReply(exchange.reply) : exchange.fault;
-    if (fault) throw runError(model, fault, { requests: 1, ms: 0 });
+    try {
+      const exchange = await this.#outages.checkHealth(model, signal);
+      const fault = exchange.ok ? faultOfTestReply(exchange.reply) : exchange.fault;
+      if (fault) throw runError(model, fault, { requests: 1, ms: 0 });
+    } catch (error) {
+      // A health check holds no row, so the provider's words can't quote one.
+      const said = this.#channel.probeMessage;
+      throw error instanceof Halt && said ? withProviderMessage(error, said) : error;
+    }
   }
 
   close(): void {

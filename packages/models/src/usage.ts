@@ -1,38 +1,31 @@
-import type { ModelUsage, Provider } from '#schema';
-import type { Exchange, Message, ModelRequest, Tokens } from './contract.ts';
-
-type Prices = Provider['models'][string] | undefined;
+import type { ModelUsage } from '#schema';
+import type { Exchange, Message, ModelRequest } from './contract.ts';
+import type { Billed, Tariff } from './prices.ts';
 
 /** What one request adds to its model's figures. */
-export function usageOf(exchange: Exchange, prices: Prices): Partial<ModelUsage> {
+export function usageOf(exchange: Exchange, tariff: Tariff, { isBatch = false } = {}): Partial<ModelUsage> {
   if (exchange.ok) {
     const images = 'images' in exchange.reply ? exchange.reply.images.length : 0;
-    return { requests: 1, ...charge(exchange.tokens, images, prices) };
+    return { requests: 1, ...charge({ tokens: exchange.tokens, images, isBatch }, tariff) };
   }
   const { fault, billed } = exchange;
   return {
     failed_requests: 1,
     ...(fault.kind === 'throttled' && { throttled_requests: 1 }),
-    ...(billed && { ...charge(billed.tokens, billed.images, prices), requests_without_usage: 0 }),
+    ...(billed && { ...charge({ ...billed, isBatch }, tariff), requests_without_usage: 0 }),
   };
 }
 
-function charge(tokens: Tokens, images: number, prices: Prices): Partial<ModelUsage> {
-  const { input, output } = tokens ?? { input: 0, output: 0 };
-  const {
-    input_usd_per_million_tokens: perInput,
-    output_usd_per_million_tokens: perOutput,
-    usd_per_image,
-  } = prices ?? {};
-  const priced = (perInput ?? perOutput ?? usd_per_image) !== undefined;
+function charge(billed: Billed, tariff: Tariff): Partial<ModelUsage> {
+  const { input = 0, output = 0, cached, reasoning } = billed.tokens ?? {};
   return {
-    requests_without_usage: tokens ? 0 : 1,
+    requests_without_usage: billed.tokens ? 0 : 1,
     input_tokens: input,
     output_tokens: output,
     total_tokens: input + output,
-    cost_usd: priced
-      ? (input * (perInput ?? 0) + output * (perOutput ?? 0)) / 1e6 + images * (usd_per_image ?? 0)
-      : null,
+    ...(cached && { cached_input_tokens: cached }),
+    ...(reasoning && { reasoning_tokens: reasoning }),
+    cost_usd: tariff(billed),
   };
 }
 

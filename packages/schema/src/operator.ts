@@ -1,12 +1,22 @@
 import * as z from 'zod';
 import { modelConfigSchema } from './config/models.ts';
-import { jsonObject, list, nonBlank, number, optional, positiveInt } from './scalars.ts';
+import { boolean, jsonObject, list, nonBlank, number, optional, positiveInt } from './scalars.ts';
 
 const price = number(z.number().min(0));
 
 const limits = {
   requests_per_minute: positiveInt.optional(),
   tokens_per_minute: positiveInt.optional(),
+};
+
+/** How requests are written. A model's setting overrides its provider's. */
+const wireSettings = {
+  /** Whether structured and judge columns put their schema in the API's own field. True unless set. */
+  native_schema: boolean.optional(),
+  /** Which of OpenAI's two APIs serves chat. Unless set, Responses is used only for the models that need it. */
+  api: z.enum(['chat_completions', 'responses']).optional(),
+  /** The most texts in one request for embeddings. */
+  max_embedding_inputs: positiveInt.optional(),
 };
 
 export const providerSchema = z.strictObject({
@@ -25,6 +35,7 @@ export const providerSchema = z.strictObject({
   extra_headers: optional(z.record(z.string(), z.string())),
   /** Which request field carries a config's `max_tokens`. */
   max_tokens_field: z.enum(['max_tokens', 'max_completion_tokens']).optional(),
+  ...wireSettings,
   /** Limits for a whole run, over all of this provider's models. */
   ...limits,
   /** Prices, and limits for a whole run, by model id. */
@@ -33,8 +44,11 @@ export const providerSchema = z.strictObject({
       z.string(),
       z.strictObject({
         input_usd_per_million_tokens: price.optional(),
+        cached_input_usd_per_million_tokens: price.optional(),
+        cache_write_usd_per_million_tokens: price.optional(),
         output_usd_per_million_tokens: price.optional(),
         usd_per_image: price.optional(),
+        ...wireSettings,
         ...limits,
       }),
     )

@@ -74,7 +74,11 @@ export const modelUsageSchema = z.object({
   input_tokens: count,
   output_tokens: count,
   total_tokens: count,
-  /** Null when the operator gave no price for the model. */
+  /** The part of `input_tokens` that the provider read from its cache. Absent when there was none. */
+  cached_input_tokens: count.optional(),
+  /** The part of `output_tokens` that was reasoning. Absent when there was none. */
+  reasoning_tokens: count.optional(),
+  /** Null when the model's price is not known. */
   cost_usd: z.number().nullable(),
   /** Requests that timed out, with a guess at what the provider bills for them. It is not in the figures above. */
   timed_out: z.object({ requests: count, tokens: count, cost_usd: z.number() }).optional(),

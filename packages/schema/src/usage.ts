@@ -24,6 +24,9 @@ export function addModelUsage(total: Usage, model: string, added: Partial<ModelU
   usage.input_tokens += added.input_tokens ?? 0;
   usage.output_tokens += added.output_tokens ?? 0;
   usage.total_tokens += added.total_tokens ?? 0;
+  for (const part of ['cached_input_tokens', 'reasoning_tokens'] as const) {
+    if (added[part]) usage[part] = (usage[part] ?? 0) + added[part];
+  }
   // Rounding keeps a sum from depending on the order of its terms.
   if (added.cost_usd != null) usage.cost_usd = Math.round(((usage.cost_usd ?? 0) + added.cost_usd) * 1e10) / 1e10;
   if (added.timed_out) usage.timed_out = addTimedOut(added.timed_out, usage.timed_out);

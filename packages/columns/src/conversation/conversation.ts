@@ -24,6 +24,8 @@ interface Answer {
 /** How many turns past its limit a model is told to stop calling tools, before the row is lost. */
 const REFUSED_TURNS = 2;
 const TOOL_REFUSAL = 'This call was not run: no tool turns are left. Give your final answer now, without tools.';
+const PROMPT_CUT =
+  'Ollama seems to have cut a prompt to fit its context window; start it with a larger OLLAMA_CONTEXT_LENGTH';
 const EMPTY = new Unusable('was empty', 'That reply was empty. Give your answer.');
 const NO_ANSWER = new Unusable('held reasoning and no answer', 'That reply held only reasoning. Give your answer.');
 
@@ -88,6 +90,8 @@ function read(reply: Reply, format: ReplyFormat): Value | Unusable {
 
 function checkFinish(reply: Reply, format: ReplyFormat, cell: Cell): void {
   if (reply.finish === 'filtered') throw new CellError('content_filtered', 'the reply was refused or filtered');
+  if (reply.prompt_cut) cell.warn('prompt_cut', PROMPT_CUT);
+  if (reply.finish === 'unknown') return checkUnknownFinish(format, cell);
   if (reply.finish !== 'length') return;
   if (splitThinking(reply.text).answer.trim() === '' && !reply.tool_calls?.length) {
     throw new CellError('truncated', 'the reply reached the token limit before its answer began; raise max_tokens');
@@ -98,11 +102,19 @@ function checkFinish(reply: Reply, format: ReplyFormat, cell: Cell): void {
   cell.warn('truncated_text', 'a reply was cut off at the token limit and kept; raise max_tokens');
 }
 
-function assistantMessage({ text, reasoning, signed_reasoning, tool_calls }: Reply): Message {
+/** JSON shows by itself whether it is whole. Other text is treated as if it were cut off. */
+function checkUnknownFinish(format: ReplyFormat, cell: Cell): void {
+  const doubt = 'ended for a reason that is not known to mean that it is complete';
+  if (!format.keepsCutOff && format.expect?.format !== 'json') throw new CellError('truncated', `the reply ${doubt}`);
+  cell.warn('unknown_finish', `a reply ${doubt}`);
+}
+
+function assistantMessage({ text, reasoning, signed_reasoning, tool_calls, echo }: Reply): Message {
   const message = textMessage('assistant', text);
   if (reasoning) message.reasoning_content = reasoning;
   if (signed_reasoning) message.signed_reasoning = signed_reasoning;
   if (tool_calls?.length) message.tool_calls = tool_calls;
+  if (echo) message.echo = echo;
   return message;
 }
 
@@ -139,5 +151,10 @@ async function answerToolCalls(reply: Reply, turn: number, tools: Tools | null, 
     );
   }
   const results = turn > tools.maxTurns ? [] : await tools.run(calls, turn, cell);
-  return calls.map(({ id }, index) => ({ ...textMessage('tool', results[index] ?? TOOL_REFUSAL), tool_call_id: id }));
+  return calls.map(({ id }, index) => {
+    const result = results[index] ?? TOOL_REFUSAL;
+    const message: Message =
+      typeof result === 'string' ? textMessage('tool', result) : { role: 'tool', content: result };
+    return { ...message, tool_call_id: id };
+  });
 }

@@ -1,7 +1,8 @@
-import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
-import { type PlainRow, stringifyJson } from '#base';
+import type { Client, Transport } from '@modelcontextprotocol/client';
+import type { PlainRow } from '#base';
 import type { ToolDefinition } from '#models';
 import { Interrupted, LIMITS, type McpProvider } from '#schema';
+import { resultOf, sizeOf, type ToolResult } from './tool-result.ts';
 
 /** Deadlines are kept on the engine's clock, so the client's own is put out of reach. */
 const NO_TIMEOUT = 2 ** 31 - 1;
@@ -39,13 +40,13 @@ export class ToolServer {
     }));
   }
 
-  /** The result as text for the model. One that the tool flags as an error is a result like any other. */
-  async call(name: string, input: PlainRow, signal: AbortSignal): Promise<string> {
-    const text = textOf(
+  /** A result that the tool flags as an error is a result like any other. */
+  async call(name: string, input: PlainRow, signal: AbortSignal): Promise<ToolResult> {
+    const result = resultOf(
       await this.#use(signal, (client) => client.callTool({ name, arguments: input }, { signal, timeout: NO_TIMEOUT })),
     );
-    if (text.length > LIMITS.replyBytes) throw new RangeError('the result is too large');
-    return text;
+    if (sizeOf(result) > LIMITS.replyBytes) throw new RangeError('the result is too large');
+    return result;
   }
 
   async close(): Promise<void> {
@@ -96,9 +97,4 @@ export class ToolServer {
     const headers: Record<string, string> = this.#key ? { authorization: `Bearer ${this.#key}` } : {};
     return () => new Remote(new URL(provider.endpoint), { requestInit: { headers } });
   }
-}
-
-function textOf({ content, structuredContent }: CallToolResult): string {
-  if (content.length === 0 && structuredContent !== undefined) return stringifyJson(structuredContent);
-  return content.map((block) => (block.type === 'text' ? block.text : stringifyJson(block))).join('\n');
 }

@@ -3,6 +3,7 @@ import type { ToolCall, ToolDefinition } from '#models';
 import { CellError, Halt, Interrupted, type StopCode, type ToolConfig } from '#schema';
 import type { Cell } from '../column.ts';
 import { TimedOut, withDeadline } from '../deadline.ts';
+import type { ToolResult } from './tool-result.ts';
 import { ConnectionLost, type ToolServer } from './tool-server.ts';
 
 /** Without `timeout_sec`, a silent server still can't hold a row for ever. */
@@ -35,7 +36,7 @@ export class Tools {
   }
 
   /** Runs one turn's calls side by side. Their results are journalled, so a resume sends the model the same ones. */
-  async run(calls: readonly ToolCall[], turn: number, cell: Cell): Promise<string[]> {
+  async run(calls: readonly ToolCall[], turn: number, cell: Cell): Promise<ToolResult[]> {
     const catalogue = await this.#listed(cell.signal);
     const planned = calls.map(({ function: { name, arguments: text } }) => {
       const server = catalogue.get(name)?.server;
@@ -56,7 +57,7 @@ export class Tools {
     });
   }
 
-  async #call(server: ToolServer, name: string, input: PlainRow, signal: AbortSignal): Promise<string> {
+  async #call(server: ToolServer, name: string, input: PlainRow, signal: AbortSignal): Promise<ToolResult> {
     try {
       return await withDeadline({ ...this.#timing, signal }, (abort) => server.call(name, input, abort));
     } catch (error) {

@@ -23,6 +23,7 @@ export interface JobFlags extends PlaceFlags, BudgetFlags {
   idColumn?: string;
   captureTerminalFailures?: boolean;
   simulate?: boolean;
+  model?: string;
   randomSeed?: number;
   bufferSize?: number;
   runConfig?: string;
@@ -94,6 +95,7 @@ export function jobCommand(program: Command, name: string, rowsHelp = 'rows to r
     .option('-n, --num-records <n>', rowsHelp, wholeNumber(1))
     .option('--id-column <name>', 'the seed column that names each row in failures')
     .option('--capture-terminal-failures', 'put a record of each lost row in the result')
+    .option('--model <provider/model>', 'use this model for every chat alias, such as ollama/qwen3:8b')
     .option('--simulate', 'answer model calls from the built-in provider, with no key or cost')
     .option('--random-seed <n>', 'fixes sampled values and the shuffle', wholeNumber(Number.MIN_SAFE_INTEGER))
     .option('--buffer-size <n>', 'rows in a batch', wholeNumber(1))
@@ -146,6 +148,7 @@ export async function jobOptions(flags: JobFlags): Promise<JobOptions> {
     capture_terminal_failures: flags.captureTerminalFailures,
     random_seed: flags.randomSeed,
     simulate: flags.simulate,
+    model: flags.model,
     run_config: { ...runConfig, ...(buffer_size && { buffer_size }) },
     budget: budgetOf(flags),
   };

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { isRow } from '#base';
-import { DEFAULT_MODEL_CONFIGS, DEFAULT_PROVIDERS } from '#models';
+import { builtInProviders, DEFAULT_MODEL_CONFIGS, DEFAULT_PROVIDERS } from '#models';
 import {
   InvalidJobError,
   type Job,
@@ -35,6 +35,12 @@ export async function loadOperator(source: ProvidersSource | undefined, env: Env
   }
   operator.personas ??= join(env.DATA_DESIGNER_MANAGED_ASSETS_PATH || join(homeOf(env), 'managed-assets'), 'datasets');
   return operator;
+}
+
+/** A service does not call this: the callers of one reach only the servers that its operator lists. */
+export function addBuiltInProviders(operator: Operator, env: Environment): void {
+  const taken = operator.providers.map(({ name }) => name);
+  operator.providers = [...operator.providers, ...builtInProviders(env).filter(({ name }) => !taken.includes(name))];
 }
 
 async function readOperator(source: ProvidersSource | undefined): Promise<Operator> {

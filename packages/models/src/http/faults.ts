@@ -1,4 +1,3 @@
-import { getOwn } from '#base';
 import { LIMITS } from '#schema';
 import type { Fault } from '../contract.ts';
 import { PROXY_WANTS_PASSWORD } from './connection-faults.ts';
@@ -15,43 +14,13 @@ const KIND_OF_STATUS: Record<number, Fault['kind']> = {
   429: 'throttled',
 };
 
-/** Structured codes that say more than their status. Only these are ever repeated in a message. */
-const KIND_OF_CODE: Record<string, Fault['kind']> = {
-  insufficient_quota: 'quota',
-  credit_balance_exhausted: 'quota',
-  billing_error: 'quota',
-  billing_hard_limit_reached: 'quota',
-  billing_not_active: 'quota',
-  invalid_api_key: 'auth',
-  model_not_found: 'unknown_model',
-  DeploymentNotFound: 'unknown_model',
-  context_length_exceeded: 'context_too_long',
-  exceed_context_size_error: 'context_too_long',
-  string_above_max_length: 'context_too_long',
-  request_too_large: 'context_too_long',
-  content_filter: 'content_filtered',
-  content_policy_violation: 'content_filtered',
-  moderation_blocked: 'content_filtered',
-  unsupported_parameter: 'rejected',
-  unsupported_value: 'rejected',
-};
-const SPEND_LIMIT_CODE = /_(?:spend|usage)_limit_exceeded$/;
-/** What llama.cpp answers until its model is in memory. */
-const LOADING_CODE = 'unavailable_error';
 const SIGN_IN = "If this network has a login page, sign in; else check the provider's endpoint";
 
 export const TOO_LARGE: Fault = { kind: 'rejected', detail: `a reply over ${LIMITS.replyBytes / 2 ** 20} MiB` };
 
-/** Classifies an error by its status and the codes in its body, never by its wording. */
-export function statusFault(status: number, codes: readonly unknown[], headers: ResponseHeaders, now: number): Fault {
+/** Classifies an error by its status and headers alone. */
+export function statusFault(status: number, headers: ResponseHeaders, now: number): Fault {
   const detail = `HTTP ${status}`;
-  for (const code of codes) {
-    if (typeof code !== 'string') continue;
-    if (code === LOADING_CODE) return { kind: 'unavailable', detail: `${detail} ${code}`, isLoading: true };
-    if (SPEND_LIMIT_CODE.test(code)) return { kind: 'quota', detail };
-    const kind = getOwn(KIND_OF_CODE, code);
-    if (kind) return { kind, detail: `${detail} ${code}` };
-  }
   const intercepted = interception(status, headers);
   if (intercepted) return intercepted;
   const isPassing = status >= 500 || headers['x-should-retry'] === 'true';

@@ -15,7 +15,7 @@ test.each(['', '/v1/'])('finds the Messages API under the endpoint path "%s"', a
   expect(await send(answer({}))).toEqual({
     ok: true,
     reply: { text: 'Hi', finish: 'stop' },
-    tokens: { input: 27, output: 3 },
+    tokens: { input: 27, output: 3, cached: 20 },
   });
   const [request] = server.requests;
   expect(request).toMatchObject({

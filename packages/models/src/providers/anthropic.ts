@@ -1,17 +1,20 @@
 import * as z from 'zod';
-import { getOwn, type PlainRow } from '#base';
-import type { Exchange, ModelReplies, SignedReasoning, Transport } from '../contract.ts';
+import type { PlainRow } from '#base';
+import type { Exchange, Fault, SignedReasoning, Tokens, Transport } from '../contract.ts';
+import { nativeSchemaOf } from '../native-schema/native-schema.ts';
 import {
   chatReply,
   type Connection,
   drawSampling,
   extraBody,
-  failure,
   MALFORMED,
   parseDataUri,
   timeoutOf,
+  withParts,
 } from './client.ts';
+import { endingOf, unanswered } from './finish.ts';
 import { JsonApi } from './json-api.ts';
+import type { Call, Operation } from './operation.ts';
 import { type Dialect, toConversation, toolCallOf } from './turns.ts';
 
 /** The API demands a limit. This is Data Designer's. */
@@ -37,30 +40,43 @@ const DIALECT: Dialect<PlainRow> = {
 };
 
 export function anthropicClient(connection: Connection): Transport {
-  const { provider, key } = connection;
-  const api = new JsonApi(connection, { 'anthropic-version': '2023-06-01', ...(key && { 'x-api-key': key }) });
-  const route = api.basePath.endsWith('/v1') ? '/messages' : '/v1/messages';
+  const api = new JsonApi(connection, anthropicHeaders(connection));
+  const version = api.basePath.endsWith('/v1') ? '' : '/v1';
   return async (model, request, { random, abort }) => {
-    if (request.kind !== 'chat') return failure('rejected', `Anthropic's API has no ${request.kind} models`);
-    const conversation = toConversation(request.messages, DIALECT);
-    if (typeof conversation === 'string') return failure('rejected', `Anthropic's API takes no ${conversation} part`);
-    const tools = request.tools?.map(({ name, description, parameters }) => ({
-      name,
-      description,
-      input_schema: parameters,
-    }));
-    const body = {
-      model: model.model,
-      max_tokens: model.inference_parameters.max_tokens ?? DEFAULT_MAX_TOKENS,
-      system: conversation.system.length > 0 ? conversation.system : undefined,
-      messages: conversation.turns,
-      tools: tools?.length ? tools : undefined,
-      ...drawSampling(model, random),
-      ...extraBody(model, provider),
-    };
-    const outcome = await api.post(route, body, { timeoutMs: timeoutOf(model), abort });
-    return outcome.fault ? { ok: false, fault: outcome.fault } : readMessage(outcome.json);
+    const operation = anthropicOperation({ provider: connection.provider, model, request, random });
+    if ('kind' in operation) return { ok: false, fault: operation };
+    return api.perform(operation, { timeoutMs: timeoutOf(model), abort }, version);
   };
+}
+
+export function anthropicHeaders({ key }: Pick<Connection, 'key'>): Record<string, string> {
+  return { 'anthropic-version': '2023-06-01', ...(key && { 'x-api-key': key }) };
+}
+
+export function anthropicOperation({ provider, model, request, random }: Call): Operation | Fault {
+  if (request.kind !== 'chat') return { kind: 'rejected', detail: `Anthropic's API has no ${request.kind} models` };
+  const conversation = toConversation(request.messages, DIALECT);
+  if (typeof conversation === 'string')
+    return { kind: 'rejected', detail: `Anthropic's API takes no ${conversation} part` };
+  const tools = request.tools?.map(({ name, description, parameters }) => ({
+    name,
+    description,
+    input_schema: parameters,
+  }));
+  const extra = extraBody(model, provider);
+  const native = nativeSchemaOf(provider, model, request);
+  const format = native && { type: 'json_schema', schema: native.schema };
+  const body = {
+    model: model.model,
+    max_tokens: model.inference_parameters.max_tokens ?? DEFAULT_MAX_TOKENS,
+    system: conversation.system.length > 0 ? conversation.system : undefined,
+    messages: conversation.turns,
+    tools: tools?.length ? tools : undefined,
+    ...drawSampling(model, random),
+    ...extra,
+    ...(format && { output_config: { format, ...(extra?.output_config as object) } }),
+  };
+  return { route: '/messages', body, read: readMessage };
 }
 
 const count = z.int().min(0);
@@ -84,29 +100,35 @@ const messageSchema = z.object({
       output_tokens: count,
       cache_creation_input_tokens: count.nullish(),
       cache_read_input_tokens: count.nullish(),
+      cache_creation: z.object({ ephemeral_1h_input_tokens: count }).nullish().catch(null),
+      output_tokens_details: z.object({ thinking_tokens: count }).nullish().catch(null),
     })
     .nullish()
     .catch(null),
 });
 
-const FINISHES: Record<string, ModelReplies['chat']['finish']> = {
-  max_tokens: 'length',
-  model_context_window_exceeded: 'length',
-  pause_turn: 'length',
-  refusal: 'filtered',
-};
+/** Anthropic's `input_tokens` leaves out what the cache read or wrote. */
+function tokensOf(usage: z.output<typeof messageSchema>['usage']): Tokens {
+  if (!usage) return null;
+  const { cache_read_input_tokens: cached, cache_creation_input_tokens: cacheWrite } = usage;
+  return withParts(usage.input_tokens + (cached ?? 0) + (cacheWrite ?? 0), usage.output_tokens, {
+    cached,
+    cacheWrite,
+    longCacheWrite: usage.cache_creation?.ephemeral_1h_input_tokens,
+    reasoning: usage.output_tokens_details?.thinking_tokens,
+  });
+}
 
 function readMessage(json: unknown): Exchange {
   const { data } = messageSchema.safeParse(json);
   if (!data) return MALFORMED;
   const { content, stop_reason, usage } = data;
-  const cached = (usage?.cache_creation_input_tokens ?? 0) + (usage?.cache_read_input_tokens ?? 0);
-  const tokens = usage ? { input: usage.input_tokens + cached, output: usage.output_tokens } : null;
-  // The API says to discard such a reply, and not to run its tool calls.
-  if (stop_reason === 'schema_enforcement_failed') return { ...MALFORMED, billed: { tokens, images: 0 } };
+  const tokens = tokensOf(usage);
+  const ending = endingOf(stop_reason);
+  if (ending === 'failed') return unanswered(tokens, stop_reason);
   const reply = chatReply(
     content.map(({ text }) => text ?? '').join(''),
-    getOwn(FINISHES, stop_reason ?? '') ?? 'stop',
+    ending,
     content.flatMap(({ thinking }) => thinking || []).join('\n'),
     content.filter(({ type }) => type === 'tool_use').map(({ id, name, input }) => toolCallOf(id, name, input)),
     content.flatMap(signedReasoningIn),

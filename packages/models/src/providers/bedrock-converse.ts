@@ -10,17 +10,12 @@ import type {
   ToolUseBlock,
   VideoFormat,
 } from '@aws-sdk/client-bedrock-runtime';
-import { getOwn, type Random } from '#base';
+import { getOwn, type Random, stringifyJson } from '#base';
 import type { ModelConfig, Provider } from '#schema';
-import type {
-  ContentPart,
-  Exchange,
-  ModelReplies,
-  ModelRequest,
-  SignedReasoning,
-  ToolDefinition,
-} from '../contract.ts';
-import { chatReply, drawSampling, extraBody, MALFORMED, parseDataUri } from './client.ts';
+import type { ChatRequest, ContentPart, Exchange, SignedReasoning, Tokens, ToolDefinition } from '../contract.ts';
+import { nativeSchemaOf } from '../native-schema/native-schema.ts';
+import { chatReply, drawSampling, extraBody, parseDataUri, SCHEMA_NAME, withParts } from './client.ts';
+import { endingOf, unanswered } from './finish.ts';
 import { type Dialect, toConversation, toolCallOf } from './turns.ts';
 
 type Document = ToolUseBlock['input'];
@@ -73,7 +68,7 @@ const DIALECT: Dialect<ContentBlock> = {
 export function converseInput(
   model: ModelConfig,
   provider: Provider,
-  request: ModelRequest & { kind: 'chat' },
+  request: ChatRequest,
   random: Random,
 ): ConverseCommandInput | ContentPart['type'] {
   const conversation = toConversation(request.messages, DIALECT);
@@ -83,8 +78,12 @@ export function converseInput(
   const fields = (isOwn: boolean): object =>
     Object.fromEntries(Object.entries(extra).filter(([key]) => CONVERSE_FIELDS.has(key) === isOwn));
   const modelFields = { ...fields(false), ...(additionalModelRequestFields as object) };
+  const native = nativeSchemaOf(provider, model, request);
+  const jsonSchema = native && { name: SCHEMA_NAME, schema: stringifyJson(native.schema) };
+  const textFormat = jsonSchema && ({ type: 'json_schema', structure: { jsonSchema } } as const);
   return {
     ...fields(true),
+    ...(textFormat && { outputConfig: { textFormat, ...(extra.outputConfig as object) } }),
     modelId: model.model,
     system: conversation.system.length > 0 ? (conversation.system as SystemContentBlock[]) : undefined,
     messages: conversation.turns,
@@ -109,21 +108,19 @@ function toolOf({ name, description, parameters }: ToolDefinition): Tool {
   };
 }
 
-const FINISHES: Record<string, ModelReplies['chat']['finish']> = {
-  max_tokens: 'length',
-  model_context_window_exceeded: 'length',
-  content_filtered: 'filtered',
-  guardrail_intervened: 'filtered',
-};
+/** Bedrock's `inputTokens` leaves out what the cache read or wrote. */
+function tokensOf(usage: ConverseCommandOutput['usage']): Tokens {
+  if (usage?.inputTokens === undefined) return null;
+  const { cacheReadInputTokens: cached = 0, cacheWriteInputTokens: cacheWrite = 0 } = usage;
+  const longCacheWrite = usage.cacheDetails?.find(({ ttl }) => ttl === '1h')?.inputTokens;
+  const input = usage.inputTokens + cached + cacheWrite;
+  return withParts(input, usage.outputTokens ?? 0, { cached, cacheWrite, longCacheWrite });
+}
 
 export function readConverseOutput({ output, stopReason, usage }: ConverseCommandOutput): Exchange {
-  const cached = (usage?.cacheReadInputTokens ?? 0) + (usage?.cacheWriteInputTokens ?? 0);
-  const tokens =
-    usage?.inputTokens === undefined ? null : { input: usage.inputTokens + cached, output: usage.outputTokens ?? 0 };
-  const finish = getOwn(FINISHES, stopReason ?? '') ?? 'stop';
-  if (stopReason?.startsWith('malformed_') || (!output?.message && finish === 'stop')) {
-    return { ...MALFORMED, billed: { tokens, images: 0 } };
-  }
+  const tokens = tokensOf(usage);
+  const finish = endingOf(stopReason);
+  if (finish === 'failed' || (!output?.message && finish === 'stop')) return unanswered(tokens, stopReason);
   const content = output?.message?.content ?? [];
   const reply = chatReply(
     content.map(({ text }) => text ?? '').join(''),

@@ -18,7 +18,7 @@ test("signs with the default credentials for the provider's region", async () =>
   expect(await send(answer({}))).toEqual({
     ok: true,
     reply: { text: 'Hi', finish: 'stop' },
-    tokens: { input: 27, output: 3 },
+    tokens: { input: 27, output: 3, cached: 20 },
   });
   const [{ path, headers }] = server.requests;
   expect(path).toBe('/model/eu.amazon.nova-lite-v1%3A0/converse');

@@ -1,10 +1,11 @@
 import { BedrockRuntimeClient, ConverseCommand } from '@aws-sdk/client-bedrock-runtime';
 import { getOwn } from '#base';
 import type { Fault, Transport } from '../contract.ts';
-import { interception, statusFault } from '../http/faults.ts';
+import { interception } from '../http/faults.ts';
 import type { ResponseHeaders, WireRequest } from '../http/wire.ts';
 import { converseInput, readConverseOutput } from './bedrock-converse.ts';
 import { type Connection, failure, MALFORMED, timeoutOf } from './client.ts';
+import { faultOfError } from './error-body.ts';
 import { extraHeaders } from './json-api.ts';
 
 /** Exceptions that mean something other than their status does. */
@@ -82,12 +83,12 @@ interface SdkError extends Error {
   $response?: { statusCode?: number; headers?: ResponseHeaders };
 }
 
-function faultOf({ name, ownFault, $metadata, $response }: SdkError, now: number): Fault {
+function faultOf({ name, message, ownFault, $metadata, $response }: SdkError, now: number): Fault {
   if (ownFault) return ownFault;
   if (name === 'CredentialsProviderError') return { kind: 'auth', detail: 'no AWS credentials were found' };
   const status = $response?.statusCode ?? $metadata?.httpStatusCode;
   if (status === undefined) return { kind: 'rejected', detail: 'the AWS SDK could not build the request' };
   if (status < 300) return interception(status, $response?.headers ?? {}) ?? MALFORMED.fault;
-  const byStatus = statusFault(status, [], $response?.headers ?? {}, now);
-  return { ...byStatus, kind: getOwn(KIND_OF_EXCEPTION, name) ?? byStatus.kind };
+  const fault = faultOfError({ status, headers: $response?.headers ?? {}, body: message }, now);
+  return { ...fault, kind: getOwn(KIND_OF_EXCEPTION, name) ?? fault.kind };
 }

@@ -1,6 +1,6 @@
 import type { Clock, PlainRow, Random } from '#base';
 import type { ModelConfig, Provider } from '#schema';
-import type { Exchange, Fault, ModelReplies, SignedReasoning, ToolCall } from '../contract.ts';
+import type { Exchange, Fault, ModelReplies, SignedReasoning, TokenCounts, TokenParts, ToolCall } from '../contract.ts';
 import type { HttpClient } from '../http/client.ts';
 
 /** What a provider's client is built from. */
@@ -18,6 +18,9 @@ export function failure(kind: Fault['kind'], detail: string): Exchange & { ok: f
 
 /** Proxies and overloaded servers send these now and then, so they are tried again. */
 export const MALFORMED = failure('unavailable', 'a reply that is not what the API describes');
+
+/** What a native schema is called, where the API wants a name. */
+export const SCHEMA_NAME = 'response';
 
 /** As in Data Designer, the model's name decides which route makes its images. This one takes no context. */
 export function drawsFromTextAlone({ model }: ModelConfig): boolean {
@@ -77,6 +80,17 @@ export function chatReply(
   if (toolCalls.length > 0) reply.tool_calls = toolCalls;
   if (toolCalls.length > 0 && signed.length > 0) reply.signed_reasoning = signed;
   return reply;
+}
+
+/** Parts that are zero or unknown are left out. */
+export function withParts(
+  input: number,
+  output: number,
+  parts: { [Part in keyof TokenParts]: number | null | undefined },
+): TokenCounts {
+  const tokens: TokenCounts = { input, output };
+  for (const [part, count] of Object.entries(parts)) if (count) tokens[part as keyof TokenParts] = count;
+  return tokens;
 }
 
 export function parseDataUri(url: string): { mediaType: string; base64: string } | null {

@@ -1,18 +1,11 @@
-import * as z from 'zod';
 import { stringifyJson } from '#base';
-import type { Fault } from '../contract.ts';
-import type { Bounds, HttpResponse } from '../http/client.ts';
-import { interception, statusFault } from '../http/faults.ts';
+import type { Exchange } from '../contract.ts';
+import type { Bounds } from '../http/client.ts';
 import type { Connection } from './client.ts';
+import { judgeResponse, type Operation } from './operation.ts';
 
 /** Headers that describe the body or the connection, which only the HTTP client can get right. */
 const FRAMING_HEADERS = new Set(['content-length', 'transfer-encoding', 'connection', 'accept-encoding']);
-
-const codes = z.object({ code: z.unknown().optional(), type: z.unknown().optional() });
-/** Most servers nest the error, and some put its fields at the top. */
-const errorBody = z.union([z.object({ error: codes }).transform(({ error }) => error), codes]).catch({});
-
-export type JsonOutcome = { json: unknown; fault?: undefined } | { fault: Fault };
 
 /** POSTs JSON to routes under a provider's endpoint. */
 export class JsonApi {
@@ -37,26 +30,16 @@ export class JsonApi {
     };
   }
 
-  async post(route: string, body: object, bounds: Bounds): Promise<JsonOutcome> {
-    const path = this.basePath + route + this.#query;
-    const response = await this.#connection.http.send(
-      { method: 'POST', origin: this.#origin, path, headers: this.#headers, body: serialise(body) },
+  /** `prefix` goes between the endpoint's path and the operation's route. */
+  async perform(operation: Operation, bounds: Bounds, prefix = ''): Promise<Exchange> {
+    const { http, clock } = this.#connection;
+    const path = this.basePath + prefix + operation.route + this.#query;
+    const response = await http.send(
+      { method: 'POST', origin: this.#origin, path, headers: this.#headers, body: serialise(operation.body) },
       bounds,
     );
-    return 'kind' in response ? { fault: response } : this.#read(response);
-  }
-
-  #read({ status, headers, body }: HttpResponse): JsonOutcome {
-    const json = parseOrUndefined(body);
-    const isSuccess = status >= 200 && status < 300;
-    if (isSuccess && json === undefined) {
-      return { fault: interception(status, headers) ?? { kind: 'unavailable', detail: 'a reply that is not JSON' } };
-    }
-    if (isSuccess && !(json as { error?: unknown } | null)?.error) return { json };
-    const { code, type } = errorBody.parse(json);
-    // A gateway that has already sent its 200 reports a later failure in the body, with the status as its code.
-    const stated = Number.isInteger(code) && Number(code) >= 400 && Number(code) < 600 ? Number(code) : 502;
-    return { fault: statusFault(isSuccess ? stated : status, [code, type], headers, this.#connection.clock.now()) };
+    if ('kind' in response) return { ok: false, fault: response };
+    return judgeResponse(operation, { ...response, body: parseOrKeep(response.body.toString()) }, clock.now());
   }
 }
 
@@ -76,10 +59,10 @@ function serialise(body: object): string {
   }
 }
 
-function parseOrUndefined(body: Buffer): unknown {
+function parseOrKeep(text: string): unknown {
   try {
-    return JSON.parse(body.toString());
+    return JSON.parse(text);
   } catch {
-    return undefined;
+    return text;
   }
 }

@@ -2,6 +2,7 @@ import { type Provider, resolveKey } from '#schema';
 import type { GatewayOptions, Transport } from '../contract.ts';
 import type { HttpClient } from '../http/client.ts';
 import type { Connection } from './client.ts';
+import { maskerOf } from './masking.ts';
 
 const CLIENTS: Record<Provider['provider_type'], () => Promise<(connection: Connection) => Transport>> = {
   openai: async () => (await import('./openai.ts')).openAiClient,
@@ -44,7 +45,9 @@ export class Network {
     const provider = providers.find((candidate) => candidate.name === name);
     if (!provider) throw new Error(`The gateway was given no provider "${name}".`);
     const [create, http] = await Promise.all([CLIENTS[provider.provider_type](), (this.#http ??= this.#loadHttp())]);
-    const client = create({ provider, key: resolveKey(provider.api_key, env), http, clock, downloadHosts });
+    const key = resolveKey(provider.api_key, env);
+    const [send, mask] = [create({ provider, key, http, clock, downloadHosts }), maskerOf(provider, key)];
+    const client: Transport = (model, request, options) => send(model, request, options).then(mask);
     this.#clients.set(name, client);
     return client;
   }

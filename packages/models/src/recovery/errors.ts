@@ -2,10 +2,16 @@ import { counted } from '#base';
 import { CellError, Halt, type ModelConfig } from '#schema';
 import type { Fault } from '../contract.ts';
 
+const LONGEST_QUOTE = 400;
 const RAISE_TIMEOUT = "raise `timeout` in the alias's inference_parameters and run `create` again with --retry-failed";
 
 /** A fault that is one row's own. */
-export function rowError({ kind, detail }: Fault, tries: number): CellError {
+export function rowError(fault: Fault, tries: number): CellError {
+  const error = errorOfKind(fault, tries);
+  return fault.message ? error.addDetail({ provider_message: fault.message }) : error;
+}
+
+function errorOfKind({ kind, detail }: Fault, tries: number): CellError {
   const after = `after ${counted(tries, 'try', 'tries')}`;
   switch (kind) {
     case 'throttled':
@@ -80,6 +86,12 @@ export function runError(model: ModelConfig, { kind, detail, retryAfterMs, remed
         `${provider} rejected a short test request to ${target}: ${detail}. Check the model's id and inference_parameters, and the provider's max_tokens_field; or set skip_health_check.`,
       );
   }
+}
+
+export function withProviderMessage({ code, message }: Halt, said: string): Halt {
+  const line = said.replace(/[\s\p{C}]+/gu, ' ');
+  const brief = line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}…` : line;
+  return new Halt(code, `${message} The provider said: ${brief}`);
 }
 
 /** The model is up, and most of the rows' requests take longer than they are given. */

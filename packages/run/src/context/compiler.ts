@@ -1,5 +1,5 @@
 import type { Field } from '#base';
-import type { Gateway } from '#models';
+import type { Findings, Gateway } from '#models';
 import type { Invocation, Runtime } from '../contract.ts';
 import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
 import type { StageState, State } from '../records/state.ts';
@@ -8,10 +8,12 @@ import type { StageState, State } from '../records/state.ts';
 export class Compiler {
   readonly #runtime: Runtime;
   readonly #invocation: Invocation;
+  readonly #findings: Findings;
   readonly #compiled = new Map<number, Promise<CompiledStage>>();
   readonly #gateways = new Map<number, Gateway>();
 
-  constructor(runtime: Runtime, invocation: Invocation) {
+  constructor(runtime: Runtime, invocation: Invocation, findings: Findings) {
+    this.#findings = findings;
     this.#runtime = runtime;
     this.#invocation = invocation;
   }
@@ -35,7 +37,8 @@ export class Compiler {
 
   gateway({ index, config }: CompiledStage): Gateway {
     const { job, simulate } = this.#invocation;
-    const gateway = this.#gateways.get(index) ?? gatewayFor(config.models, job, this.#runtime, simulate);
+    const gateway =
+      this.#gateways.get(index) ?? gatewayFor(config.models, job, this.#runtime, simulate, this.#findings);
     this.#gateways.set(index, gateway);
     return gateway;
   }

@@ -2,6 +2,7 @@ import type { Job } from '#schema';
 import type { Store } from '#store';
 import type { Runtime } from '../contract.ts';
 import { type Driver, driverOf } from '../records/driver.ts';
+import { findingsIn } from '../records/findings.ts';
 import { readInvocation, type StoredInvocation } from '../records/invocation.ts';
 import { generationKey } from '../records/layout.ts';
 import { Checkpoints } from '../rows/checkpoints.ts';
@@ -48,7 +49,7 @@ export function createContext(
     generation,
     job,
     control,
-    compiler: new Compiler(runtime, invocation),
+    compiler: new Compiler(runtime, invocation, findingsIn(store, generation)),
     progress: new Progress(),
     checkpoints: new Checkpoints(saved, () => clock.now() >= pauseAt || control.halt !== null),
     closing: new Checkpoints(saved, () => clock.now() >= pauseAt && !control.isAbandoned),

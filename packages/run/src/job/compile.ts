@@ -7,7 +7,7 @@ import {
   compilePipeline,
   type Pipeline,
 } from '#columns';
-import { checkModels, createGateway, type Gateway } from '#models';
+import { checkModels, createGateway, type Findings, type Gateway, listedModels } from '#models';
 import { inputsOf } from '#scheduler';
 import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
 import type { Runtime, StageOutline } from '../contract.ts';
@@ -41,7 +41,7 @@ export async function compileStage(
     runConfig: job.run_config,
   };
   const config = await compileConfig(stage.config, context);
-  const problems = [...checkGate(job, index, config), ...checkProviders(job, index, config, options)];
+  const problems = [...checkGate(job, index, config), ...(await checkProviders(job, index, config, options))];
   try {
     const pipeline = compilePipeline(stage, config, context);
     const selected = pipeline.tables[pipeline.selected]?.fields ?? [];
@@ -72,11 +72,17 @@ function outlineOf(stage: Stage, config: CompiledConfig, seed: readonly Field[] 
   };
 }
 
-function checkProviders(job: Job, index: number, config: CompiledConfig, options: CompileOptions): Problem[] {
-  const { operator, env, simulate } = options;
+async function checkProviders(
+  job: Job,
+  index: number,
+  config: CompiledConfig,
+  options: CompileOptions,
+): Promise<Problem[]> {
+  const { operator, env, simulate, clock } = options;
   const needsPrices = job.budget?.max_cost_usd != null;
+  const listed = needsPrices ? await listedModels(config.models, operator.providers, clock) : undefined;
   const own = (stagesOf(job)[index] as Stage).config.model_configs;
-  return checkModels(config.models, { providers: operator.providers, env, simulate, needsPrices }).map(
+  return checkModels(config.models, { providers: operator.providers, env, simulate, needsPrices, listed }).map(
     ({ alias, message }) => {
       const at = own.findLastIndex((model) => model.alias === alias);
       return { path: at < 0 ? `model alias "${alias}"` : pathIn(job, index, `config.model_configs[${at}]`), message };
@@ -84,7 +90,13 @@ function checkProviders(job: Job, index: number, config: CompiledConfig, options
   );
 }
 
-export function gatewayFor(models: ModelConfig[], job: Job, runtime: Runtime, simulate: boolean): Gateway {
+export function gatewayFor(
+  models: ModelConfig[],
+  job: Job,
+  runtime: Runtime,
+  simulate: boolean,
+  findings?: Findings,
+): Gateway {
   const { operator, env, clock, transport } = runtime;
   return createGateway({
     models,
@@ -96,6 +108,7 @@ export function gatewayFor(models: ModelConfig[], job: Job, runtime: Runtime, si
     downloadHosts: operator.download_hosts,
     simulate,
     clock,
+    findings,
     transport,
   });
 }

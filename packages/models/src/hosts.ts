@@ -1,0 +1,20 @@
+import type { Provider } from '#schema';
+
+const AZURE_HOST = /\.(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us|cn)$|\.azure-api\.net$/;
+
+export function hostOf({ endpoint }: Provider): string {
+  return URL.parse(endpoint ?? '')?.hostname ?? '';
+}
+
+export function isOpenAi(provider: Provider): boolean {
+  return /(?:^|\.)api\.openai\.com$/.test(hostOf(provider));
+}
+
+export function isAzure(provider: Provider): boolean {
+  return AZURE_HOST.test(hostOf(provider));
+}
+
+/** It serves OpenAI's current API, as against being compatible with it. Azure's older routes lag behind. */
+export function isOpenAiService(provider: Provider): boolean {
+  return isOpenAi(provider) || (isAzure(provider) && /\/openai\/v1\b/.test(provider.endpoint ?? ''));
+}
