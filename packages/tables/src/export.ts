@@ -1,9 +1,8 @@
 import { type Field, getOwn, type Row, stringifyJson, type Value } from '#base';
-import { textLength } from './cells.ts';
+import { parquetChunks } from './parts.ts';
 
 export type ExportFormat = 'jsonl' | 'csv' | 'parquet';
 
-const ROW_GROUP = { rows: 50_000, characters: 16 * 2 ** 20 };
 /** What a spreadsheet would run. A signed number is not among it. */
 const FORMULA = /^(?![+-](?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?$|[+-]$)(?:[\t\r]|\s*[=+\-@＝＋－＠])/;
 /** Semicolons and tabs too, since spreadsheets in many locales split on them. */
@@ -50,22 +49,4 @@ function csvText(text: string): string {
 
 function quoted(text: string): string {
   return NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-async function* parquetChunks(pages: AsyncIterable<Row[]>, fields: readonly Field[]): AsyncGenerator<Uint8Array> {
-  const { ParquetEncoder } = await import('./parquet/write.ts');
-  const encoder = new ParquetEncoder(fields);
-  let group: Row[] = [];
-  let characters = 0;
-  for await (const rows of pages) {
-    for (const row of rows) {
-      group.push(row);
-      characters += textLength(row);
-      if (group.length < ROW_GROUP.rows && characters < ROW_GROUP.characters) continue;
-      yield await encoder.rowGroup(group);
-      [group, characters] = [[], 0];
-    }
-  }
-  if (group.length > 0) yield await encoder.rowGroup(group);
-  yield await encoder.footer();
 }

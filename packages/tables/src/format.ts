@@ -1,12 +1,11 @@
 import type { Field, Row } from '#base';
 import { InvalidJobError, type ReadOptions } from '#schema';
+import type { ByteSource } from './byte-source.ts';
 import type { Shape } from './shape.ts';
 
-export interface SeedFile {
+export interface SeedFile extends ByteSource {
   /** A path or URL, for messages. */
   name: string;
-  size: number;
-  stream(start?: number, end?: number): AsyncIterable<Uint8Array>;
 }
 
 /** A place between two records. `offset` is in bytes or rows, as suits the format; `line` counts from 1. */
@@ -66,11 +65,4 @@ export function placeOfLine(file: SeedFile, line: number): string {
 
 export function badLine(file: SeedFile, line: number, message: string): InvalidJobError {
   return badSeed(placeOfLine(file, line), message);
-}
-
-export async function bytesOf(file: SeedFile, start = 0, end = file.size): Promise<Buffer<ArrayBuffer>> {
-  const chunks: Uint8Array[] = [];
-  const stop = Math.min(end, file.size);
-  if (start < stop) for await (const chunk of file.stream(start, stop)) chunks.push(chunk);
-  return Buffer.concat(chunks);
 }

@@ -1,4 +1,3 @@
-import { collect } from '#base';
 import type { Store } from '#store';
 import type { ParquetFile } from './parquet/read.ts';
 
@@ -6,9 +5,6 @@ import type { ParquetFile } from './parquet/read.ts';
 export async function openParquet(store: Store, key: string): Promise<ParquetFile | null> {
   const found = await store.stat(key);
   if (!found) return null;
-  const { copyOf, ParquetFile } = await import('./parquet/read.ts');
-  return ParquetFile.open({
-    byteLength: found.size,
-    slice: async (start, end = found.size) => copyOf(Buffer.concat(await collect(store.stream(key, start, end)))),
-  });
+  const { ParquetFile } = await import('./parquet/read.ts');
+  return ParquetFile.open({ size: found.size, stream: (start, end) => store.stream(key, start, end) });
 }

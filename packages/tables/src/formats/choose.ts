@@ -1,6 +1,7 @@
 import { getOwn } from '#base';
 import type { ReadOptions } from '#schema';
-import { badSeed, bytesOf, type Format, type SeedFile } from '../format.ts';
+import { bytesOf } from '../byte-source.ts';
+import { badSeed, type Format, type SeedFile } from '../format.ts';
 
 const FORMATS = {
   csv: () => import('./csv.ts'),

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type FieldType, JSON_TEXT, messageOf, type Row, STRING } from '#base';
 import { FanmillError, LIMITS } from '#schema';
 import { isTooDeep, mebibytes, TOO_DEEP } from '../cells.ts';
-import { badSeed, bytesOf, type Format, type SeedFile } from '../format.ts';
-import { copyOf, ParquetFile } from '../parquet/read.ts';
+import { badSeed, type Format, type SeedFile } from '../format.ts';
+import { ParquetFile } from '../parquet/read.ts';
 import { containsType } from '../parquet/storage.ts';
 import { memberOf, Seen } from '../shape.ts';
 import { conformTo, oversizedCell, pagesOf } from '../values.ts';
@@ -72,10 +72,7 @@ function checked(row: Row, mayNest: boolean, file: SeedFile, index: number): Row
 
 async function open(file: SeedFile): Promise<ParquetFile> {
   try {
-    return await ParquetFile.open({
-      byteLength: file.size,
-      slice: async (start, end) => copyOf(await bytesOf(file, start, end)),
-    });
+    return await ParquetFile.open(file);
   } catch (error) {
     throw unreadable(file, error);
   }

@@ -2,7 +2,8 @@ import readWorkbook from 'read-excel-file/node';
 import { messageOf, suggest } from '#base';
 import { FanmillError } from '#schema';
 import { PAGE } from '../cells.ts';
-import { badSeed, bytesOf, type Format, type Position, type SeedFile, type Settings } from '../format.ts';
+import { bytesOf } from '../byte-source.ts';
+import { badSeed, type Format, type Position, type SeedFile, type Settings } from '../format.ts';
 import {
   findHeader,
   type GridRow,

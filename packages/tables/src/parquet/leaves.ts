@@ -26,6 +26,9 @@ export interface Decoder {
 const UNITS = { MILLIS: 'ms', MICROS: 'us', NANOS: 'ns' } as const;
 const AS_TEXT = { converted_type: 'UTF8' } as const;
 const same = (value: Value): Value => value;
+const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+/** The text of a large page comes as bytes. */
+const text = (stored: string | Uint8Array): string => (typeof stored === 'string' ? stored : asBuffer(stored).toString());
 
 export function leafDecoder(element: SchemaElement): Decoder {
   const { logical_type: logical, converted_type: converted } = element;
@@ -34,9 +37,9 @@ export function leafDecoder(element: SchemaElement): Decoder {
     case 'STRING':
     case 'UTF8':
     case 'ENUM':
-      return { type: STRING, decode: same, annotation: AS_TEXT };
+      return { type: STRING, decode: text, annotation: AS_TEXT };
     case 'JSON':
-      return { type: JSON_TEXT, decode: parseJson, annotation: AS_TEXT };
+      return { type: JSON_TEXT, decode: (stored) => parseJson(text(stored)), annotation: AS_TEXT };
     case 'NULL':
       return { type: STRING, decode: () => null };
     case 'UUID':
@@ -84,7 +87,7 @@ function physicalDecoder({ type }: SchemaElement, unsigned: boolean): Decoder {
     case 'DOUBLE':
       return { type: FLOAT, decode: float };
     default:
-      return { type: { kind: 'binary' }, decode: (bytes: Uint8Array) => Buffer.from(bytes).toString('base64') };
+      return { type: { kind: 'binary' }, decode: (bytes: Uint8Array) => asBuffer(bytes).toString('base64') };
   }
 }
 

@@ -10,7 +10,7 @@ export interface NodeDecoder extends Decoder {
 type Stored = Record<string, unknown>;
 
 /** The library reads nodes under these names, since it mishandles ones such as `__proto__` and `a.b`. */
-export function alias(index: number): string {
+function alias(index: number): string {
   return `f${index}`;
 }
 

@@ -1,16 +1,21 @@
 import {
-  type AsyncBuffer,
+  type ColumnMetaData,
   type Compressors,
-  cachedAsyncBuffer,
   type FileMetaData,
   parquetMetadataAsync,
-  parquetReadObjects,
   parquetSchema,
   type RowGroup,
   type SchemaTree,
 } from 'hyparquet';
-import { type Field, type Row, setOwn } from '#base';
-import { alias, decodeValue, type NodeDecoder, nodeDecoder } from './nodes.ts';
+import { assembleColumn } from 'hyparquet/src/assemble.js';
+import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
+import { isFlatColumn } from 'hyparquet/src/schema.js';
+import { type Field, forEachParallel, type Row, setOwn } from '#base';
+import { type ByteSource, bytesOf } from '../byte-source.ts';
+import { pagesOf } from '../values.ts';
+import { ColumnPages, spanOf } from './column-pages.ts';
+import { LeafRows } from './leaf-rows.ts';
+import { decodeValue, type NodeDecoder, nodeDecoder } from './nodes.ts';
 import { containsType, isStoredAsJson, parseStoredJson } from './storage.ts';
 
 interface ParquetColumn extends Field {
@@ -25,125 +30,165 @@ interface Run {
   rowAt: (index: number) => Row;
 }
 
-/** Some writers put a million rows in one group, which as objects would take many times its size. */
-const RUN = { rows: 131_072, bytes: 64 * 2 ** 20 };
+/** A top-level column, with the path and the chunk's index of each leaf under it. */
+interface Node {
+  name: string;
+  decoder: NodeDecoder;
+  tree: SchemaTree;
+  leaves: { path: SchemaTree[]; index: number }[];
+}
 
-type StoredRow = Record<string, unknown>;
+/** A page of repeated values can hold millions of rows in a few bytes. */
+const RUN_ROWS = 8192;
+/** Shared by a row group's columns, in proportion to their sizes. */
+const READ_AHEAD_BYTES = 16 * 2 ** 20;
+const LEAST_READ_BYTES = 2 ** 14;
+const PARALLEL_READS = 8;
+const PARSERS = { ...DEFAULT_PARSERS, timestampFromNanoseconds: (nanos: bigint) => nanos };
 
-/** A Parquet file from any writer, read one row group at a time and without rounding. */
+/** A Parquet file from any writer, read without rounding and with one page of each column in memory. */
 export class ParquetFile {
   readonly columns: ParquetColumn[];
   readonly groups: { rowCount: number; unpackedBytes: number }[];
   readonly rowCount: number;
-  readonly #source: AsyncBuffer;
-  readonly #metadata: FileMetaData;
-  readonly #decoders: Map<string, { key: string; decoder: NodeDecoder }>;
+  readonly #source: ByteSource;
+  readonly #verified: boolean;
+  readonly #rowGroups: RowGroup[];
+  readonly #nodes = new Map<string, Node>();
 
-  static async open(source: AsyncBuffer): Promise<ParquetFile> {
-    return new ParquetFile(source, await parquetMetadataAsync(source, { geoparquet: false }));
+  /** A `verified` file has passed a checksum. */
+  static async open(source: ByteSource, { verified = false } = {}): Promise<ParquetFile> {
+    const slice = async (start: number, end?: number): Promise<ArrayBuffer> =>
+      new Uint8Array(await bytesOf(source, start, end)).buffer;
+    const metadata = await parquetMetadataAsync({ byteLength: source.size, slice }, { geoparquet: false });
+    return new ParquetFile(source, metadata, verified);
   }
 
-  private constructor(source: AsyncBuffer, metadata: FileMetaData) {
-    const nodes = parquetSchema(metadata).children.map((node, index) => ({
-      element: node.element,
-      key: alias(index),
-      decoder: nodeDecoder(node, index),
-    }));
-    this.columns = nodes.map(({ element, decoder }) => ({
-      name: element.name,
-      type: decoder.type,
-      untyped: element.logical_type?.type === 'NULL',
-    }));
+  private constructor(source: ByteSource, metadata: FileMetaData, verified: boolean) {
+    const stated = parquetSchema(metadata).children;
+    const decoders = stated.map(nodeDecoder);
+    const schema = [{ name: 'schema', num_children: stated.length }, ...decoders.flatMap((one) => one.schema)];
+    const root = parquetSchema({ schema });
+    let index = 0;
+    this.columns = stated.map(({ element: { name, logical_type } }, at) => {
+      const [decoder, tree] = [decoders[at] as NodeDecoder, root.children[at] as SchemaTree];
+      const leaves = leafPaths([root, tree]).map((path) => ({ path, index: index++ }));
+      this.#nodes.set(name, { name, decoder, tree, leaves });
+      return { name, type: decoder.type, untyped: logical_type?.type === 'NULL' };
+    });
     this.groups = metadata.row_groups.map((group) => ({
       rowCount: Number(group.num_rows),
       unpackedBytes: group.columns.reduce((sum, { meta_data }) => sum + Number(meta_data?.total_uncompressed_size), 0),
     }));
     this.rowCount = Number(metadata.num_rows);
     this.#source = source;
-    this.#decoders = new Map(nodes.map((node) => [node.element.name, node]));
-    const root = { name: 'schema', num_children: nodes.length };
-    this.#metadata = { ...metadata, schema: [root, ...nodes.flatMap(({ decoder }) => decoder.schema)] };
+    this.#verified = verified;
+    this.#rowGroups = metadata.row_groups;
   }
 
   /** The rows from an index on, in runs that are unpacked one at a time. */
   async *runs(names: readonly string[], from = 0): AsyncGenerator<Run> {
+    const nodes = names.map((name) => {
+      const node = this.#nodes.get(name);
+      if (!node) throw new Error(`the file has no column "${name}"`);
+      return node;
+    });
     let groupStart = 0;
-    for (const [index, { rowCount, unpackedBytes }] of this.groups.entries()) {
-      const file = cachedAsyncBuffer(this.#source, { minSize: 0 });
-      const step = Math.min(RUN.rows, Math.ceil(rowCount / Math.max(1, unpackedBytes / RUN.bytes)));
-      for (let start = Math.max(0, from - groupStart); start < rowCount; start += step) {
-        const end = Math.min(rowCount, start + step);
-        const rowAt = await this.#unpack(index, names, { file, rowStart: start, rowEnd: end });
-        const first = groupStart + start;
-        yield { start: first, end: groupStart + end, rowAt: (at) => rowAt(at - first) };
+    for (const group of this.#rowGroups) {
+      const groupEnd = groupStart + Number(group.num_rows);
+      let start = Math.max(from, groupStart);
+      if (start < groupEnd) {
+        const leaves = await this.#openLeaves(group, nodes);
+        await forEachParallel(leaves.values(), PARALLEL_READS, (leaf) => leaf.skip(start - groupStart));
+        while (start < groupEnd) {
+          const empty = [...leaves.values()].filter(({ ready }) => ready === 0);
+          await forEachParallel(empty, PARALLEL_READS, (leaf) => leaf.fill());
+          let count = Math.min(RUN_ROWS, groupEnd - start);
+          for (const { ready } of leaves.values()) count = Math.min(count, ready);
+          yield* takeRun(nodes, leaves, start, count);
+          start += count;
+        }
       }
-      groupStart += rowCount;
+      groupStart = groupEnd;
     }
   }
 
-  async #unpack(
-    index: number,
-    names: readonly string[],
-    range: { file: AsyncBuffer; rowStart: number; rowEnd: number },
-  ): Promise<Run['rowAt']> {
-    const columns = names.map((name) => {
-      const column = this.#decoders.get(name);
-      if (!column) throw new Error(`the file has no column "${name}"`);
-      return { name, ...column };
-    });
-    const group = this.#aliased(this.#metadata.row_groups[index] as RowGroup);
-    const stored: StoredRow[] = await parquetReadObjects({
-      ...range,
-      metadata: { ...this.#metadata, row_groups: [group], num_rows: group.num_rows },
-      columns: columns.map(({ key }) => key),
-      compressors: await compressorsFor(group),
-      parsers: { timestampFromNanoseconds: (nanos) => nanos },
-      utf8: false,
-    });
-    return (at) => {
-      const values = stored[at] as StoredRow;
-      const row: Row = {};
-      for (const { name, key, decoder } of columns) setOwn(row, name, decodeValue(decoder, values[key]));
-      return row;
+  async #openLeaves(group: RowGroup, nodes: Node[]): Promise<Map<number, LeafRows>> {
+    const leaves = nodes
+      .flatMap((node) => node.leaves)
+      .map((leaf) => {
+        const chunk = group.columns[leaf.index]?.meta_data;
+        if (!chunk) throw new Error('a row group lacks a column');
+        return { ...leaf, chunk };
+      });
+    const chunks = leaves.map(({ chunk }) => chunk);
+    const packedBytes = chunks.reduce((sum, chunk) => sum + Number(chunk.total_compressed_size), 0);
+    const source = await fetchedTogether(this.#source, chunks, packedBytes);
+    const settings = { compressors: await compressorsFor(chunks), parsers: PARSERS, utf8: false };
+    const open = (path: SchemaTree[], chunk: ColumnMetaData): LeafRows => {
+      const { element, path: pathInSchema } = path.at(-1) as SchemaTree;
+      const decoder = { ...settings, element, pathInSchema, schemaPath: path, type: chunk.type, codec: chunk.codec };
+      const share = Math.ceil((READ_AHEAD_BYTES * Number(chunk.total_compressed_size)) / packedBytes);
+      const options = { readAhead: Math.max(LEAST_READ_BYTES, share), verified: this.#verified };
+      return new LeafRows(new ColumnPages(source, chunk, decoder, options), path);
     };
-  }
-
-  #aliased(group: RowGroup): RowGroup {
-    const paths = leafPaths(parquetSchema(this.#metadata));
-    const columns = group.columns.map((chunk, index) => ({
-      ...chunk,
-      meta_data: chunk.meta_data && { ...chunk.meta_data, path_in_schema: paths[index] ?? [] },
-    }));
-    return { ...group, columns };
+    return new Map(leaves.map(({ index, path, chunk }) => [index, open(path, chunk)]));
   }
 }
 
-function leafPaths(node: SchemaTree): string[][] {
-  return node.children.length === 0 ? [node.path] : node.children.flatMap(leafPaths);
+/** Yields one run, and then empties it, so that its pages are not held while the next are read. */
+function* takeRun(nodes: Node[], leaves: Map<number, LeafRows>, start: number, count: number): Generator<Run> {
+  const columns = nodes.map(({ name, decoder, tree, leaves: own }) => {
+    const parts = own.map(({ path, index }) => ({ path, part: (leaves.get(index) as LeafRows).take(count) }));
+    const [first] = parts;
+    if (first && isFlatColumn(first.path)) return { name, decoder, stored: first.part.data[0] };
+    const byPath = new Map(parts.map(({ path, part }) => [(path.at(-1) as SchemaTree).path.join('.'), part]));
+    return { name, decoder, stored: assembleColumn(tree, byPath, PARSERS, 0, count) };
+  });
+  const rowAt = (index: number): Row => {
+    const row: Row = {};
+    for (const { name, decoder, stored } of columns) setOwn(row, name, decodeValue(decoder, stored[index - start]));
+    return row;
+  };
+  yield { start, end: start + count, rowAt };
+  for (const column of columns) column.stored = [];
 }
 
-async function compressorsFor(group: RowGroup): Promise<Compressors | undefined> {
-  const builtIn = group.columns.every(({ meta_data }) => ['SNAPPY', 'UNCOMPRESSED'].includes(meta_data?.codec ?? ''));
+/** Small columns that lie side by side cost one request, not one each. */
+async function fetchedTogether(source: ByteSource, chunks: ColumnMetaData[], packedBytes: number): Promise<ByteSource> {
+  const spans = chunks.map(spanOf);
+  const first = Math.min(...spans.map(({ start }) => start));
+  const last = Math.max(...spans.map(({ end }) => end));
+  if (chunks.length < 2 || last - first > Math.min(READ_AHEAD_BYTES, 2 * packedBytes + 2 ** 20)) return source;
+  const bytes = await bytesOf(source, first, last);
+  return { size: last, stream: (start = first, end = last) => [bytes.subarray(start - first, end - first)] };
+}
+
+function leafPaths(path: SchemaTree[]): SchemaTree[][] {
+  const { children } = path.at(-1) as SchemaTree;
+  return children.length === 0 ? [path] : children.flatMap((child) => leafPaths([...path, child]));
+}
+
+async function compressorsFor(chunks: ColumnMetaData[]): Promise<Compressors | undefined> {
+  const builtIn = chunks.every(({ codec }) => codec === 'SNAPPY' || codec === 'UNCOMPRESSED');
   return builtIn ? undefined : (await import('./codecs.ts')).codecs;
 }
 
-export function copyOf(bytes: Uint8Array): ArrayBuffer {
-  return new Uint8Array(bytes).buffer;
-}
-
-export async function readOwnRows(bytes: Uint8Array, fields: readonly Field[]): Promise<Row[]> {
-  const file = await ParquetFile.open({
-    byteLength: bytes.length,
-    slice: (start, end) => copyOf(bytes.subarray(start, end)),
-  });
-  if (fields.length === 0) return Array.from({ length: file.rowCount }, () => ({}));
-  const names = fields.map(({ name }) => name);
-  const rows: Row[] = [];
-  for await (const { start, end, rowAt } of file.runs(names)) {
-    for (let at = start; at < end; at++) rows.push(rowAt(at));
+/** The rows of a file that we wrote, in pages of bounded size. */
+export async function* readOwnPages(source: ByteSource, fields: readonly Field[]): AsyncGenerator<Row[]> {
+  const file = await ParquetFile.open(source, { verified: true });
+  const stringified = fields.filter((field) => containsType(field.type, isStoredAsJson));
+  // A file without columns has no row groups either.
+  const runs =
+    fields.length === 0
+      ? [{ start: 0, end: file.rowCount, rowAt: () => ({}) }]
+      : file.runs(fields.map(({ name }) => name));
+  for await (const { start, end, rowAt } of runs) {
+    for (const [rows] of pagesOf(rowAt, start, end)) {
+      for (const { name, type } of stringified) {
+        for (const row of rows) setOwn(row, name, parseStoredJson(row[name] ?? null, type));
+      }
+      yield rows;
+    }
   }
-  for (const { name, type } of fields.filter((field) => containsType(field.type, isStoredAsJson))) {
-    for (const row of rows) setOwn(row, name, parseStoredJson(row[name] ?? null, type));
-  }
-  return rows;
 }

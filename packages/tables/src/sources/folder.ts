@@ -2,7 +2,8 @@ import { isAbsolute, posix, relative } from 'node:path';
 import { LIMITS } from '#schema';
 import type { Store, StoredObject } from '#store';
 import { mebibytes } from '../cells.ts';
-import { badSeed, bytesOf, type SeedFile } from '../format.ts';
+import { bytesOf } from '../byte-source.ts';
+import { badSeed, type SeedFile } from '../format.ts';
 
 /** The part of a `Store` that seeds need. */
 export type Folder = Pick<Store, 'location' | 'stat' | 'stream' | 'list'>;

@@ -1,6 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { announcedEncoding } from '#base';
-import { badSeed, bytesOf, type Position, type SeedFile, type Settings } from '../format.ts';
+import { bytesOf } from '../byte-source.ts';
+import { badSeed, type Position, type SeedFile, type Settings } from '../format.ts';
 import { gunzip, isGzip } from './gzip.ts';
 
 export interface TextLayout {

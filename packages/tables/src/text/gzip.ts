@@ -1,7 +1,8 @@
 import { messageOf } from '#base';
 import { FanmillError, LIMITS } from '#schema';
 import { mebibytes } from '../cells.ts';
-import { badSeed, bytesOf, type SeedFile } from '../format.ts';
+import { bytesOf } from '../byte-source.ts';
+import { badSeed, type SeedFile } from '../format.ts';
 
 /** Real tables shrink by far less. A file that unpacks past the limit is still streamed if it stays within this. */
 const LARGEST_RATIO = 200;
