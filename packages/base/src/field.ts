@@ -17,6 +17,11 @@ export type FieldType =
 export interface Field {
   name: string;
   type: FieldType;
+  /**
+   * How a workbook held a column whose type doesn't show it, so that an export can give it back alike. `text`: its
+   * numbers were text. `values`: what looks like a number, date or duration among its text was one.
+   */
+  stored_as?: 'text' | 'values' | undefined;
 }
 
 export const STRING: FieldType = { kind: 'string' };

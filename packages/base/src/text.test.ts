@@ -9,4 +9,4 @@ test.each([
   ['UTF-16LE', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
   ['UTF-16BE without a mark', Buffer.from(TEXT, 'utf16le').swap16()],
   ['Windows-1252', Buffer.from(TEXT.replace('€', '\x80'), 'latin1')],
-])('%s is decoded', (_, bytes) => expect(decodeText(bytes)).toBe(TEXT));
+])('%s is decoded', async (_, bytes) => expect((await decodeText(bytes)).text).toBe(TEXT));

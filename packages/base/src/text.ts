@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 
-/** The encoding that a file's first bytes announce: by a byte order mark, or by the zero bytes of UTF-16. */
+/** The encoding that a file's first bytes announce: by a byte order mark or, as JSON and YAML define, by a zero. */
 export function announcedEncoding(head: Uint8Array): { encoding: string; markBytes: number } | null {
   const [first, second, third] = head;
   if (first === 0xef && second === 0xbb && third === 0xbf) return { encoding: 'utf-8', markBytes: 3 };
@@ -11,9 +11,16 @@ export function announcedEncoding(head: Uint8Array): { encoding: string; markByt
   return null;
 }
 
-/** A whole file as text: UTF-8 or UTF-16, with or without a byte order mark, else Windows-1252. */
-export function decodeText(bytes: Uint8Array): string {
-  const decoder = new TextDecoder(announcedEncoding(bytes)?.encoding ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252'));
+/** The likeliest encoding of bytes that are not UTF-8, by its standard name. Tell the user: it is a guess. */
+export async function guessEncoding(bytes: Uint8Array): Promise<string> {
+  const { detect } = await import('chardet');
+  return new TextDecoder(detect(bytes) ?? undefined).encoding;
+}
+
+/** A whole file as text, and the encoding that was guessed for it, if one had to be. */
+export async function decodeText(bytes: Uint8Array): Promise<{ text: string; guessed: string | null }> {
+  const known = announcedEncoding(bytes)?.encoding ?? (isUtf8(bytes) ? 'utf-8' : null);
+  const decoder = new TextDecoder(known ?? (await guessEncoding(bytes)));
   // Without `stream`, Node reads Windows-1252 as Latin-1 and loses the euro sign and curly quotes.
-  return decoder.decode(bytes, { stream: true }) + decoder.decode();
+  return { text: decoder.decode(bytes, { stream: true }) + decoder.decode(), guessed: known ? null : decoder.encoding };
 }

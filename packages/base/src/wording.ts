@@ -1,9 +1,10 @@
-/** The known name closest to a misspelt one, if any is close enough to be what was meant. */
+/** The known name closest to a misspelt one, if any is close enough to be what was meant. Never the name itself. */
 export function nearest(name: string, known: Iterable<string>): string | undefined {
   const typed = name.slice(0, 100).trim().toLowerCase();
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(typed.length / 2)) + 1;
   for (const candidate of known) {
+    if (candidate === name) continue;
     const distance = editDistance(typed, candidate.slice(0, 100).toLowerCase());
     if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
@@ -12,7 +13,7 @@ export function nearest(name: string, known: Iterable<string>): string | undefin
 
 /** A closing sentence for an unknown name, with its leading space: the nearest known name, or else the choices. */
 export function suggest(name: string, known: Iterable<string>): string {
-  const names = [...known];
+  const names = [...known].filter((candidate) => candidate !== name);
   const closest = nearest(name, names);
   if (closest !== undefined) return ` Did you mean "${closest}"?`;
   if (names.length === 0) return '';

@@ -1,4 +1,4 @@
-import { getOwn, type Row, type Value } from '#base';
+import { getOwn, isRow, type Row, type Value } from '#base';
 import type { ContentPart } from '#models';
 import { CellError, type MediaContext } from '#schema';
 import type { Cell } from './column.ts';
@@ -51,7 +51,9 @@ export function compileMedia(contexts: readonly MediaContext[] | null, scope: Co
 
 /** The local image paths that a cell names: as one value, a list, or a JSON list in a string. */
 export function imagePaths(value: Value): string[] {
-  return itemsOf(value).filter((item): item is string => typeof item === 'string' && isImagePath(item));
+  return itemsOf(value)
+    .map((item) => contentOf(item).text)
+    .filter((item): item is string => typeof item === 'string' && isImagePath(item));
 }
 
 /** The format that an image's first bytes show. */
@@ -98,12 +100,21 @@ function itemsOf(value: Value): Value[] {
   }
 }
 
-async function partOf(item: Value, source: Source, cell: Cell): Promise<ContentPart> {
+/** Hugging Face stores a file as a struct: its `bytes` and its name, or else only its `path`. */
+function contentOf(item: Value): { text: Value; ending?: string | undefined } {
+  if (!isRow(item)) return { text: item };
+  const [bytes, path = null] = [getOwn(item, 'bytes'), getOwn(item, 'path')];
+  if (!bytes) return { text: path };
+  return { text: bytes, ending: typeof path === 'string' ? /\.(\w+)$/.exec(path)?.[1] : undefined };
+}
+
+async function partOf(given: Value, source: Source, cell: Cell): Promise<ContentPart> {
+  const { text: item, ending } = contentOf(given);
   if (typeof item !== 'string' || item.trim() === '') throw unusable(source, 'is empty, or is not text');
   const { modality, dataType } = source;
   if (dataType === 'url' || (dataType === null && WEB_URL.test(item))) return linked(modality, item);
   const { data, format } =
-    takesPaths(source) && isImagePath(item) ? await read(item, source, cell) : inline(item, source);
+    takesPaths(source) && isImagePath(item) ? await read(item, source, cell) : inline(item, source, ending);
   if (modality === 'audio') return { type: 'input_audio', input_audio: { data, format } };
   return linked(modality, `data:${modality}/${getOwn(SUBTYPE_OF_FORMAT, format) ?? format};base64,${data}`);
 }
@@ -116,7 +127,7 @@ async function read(path: string, source: Source, cell: Cell): Promise<{ data: s
   return { data: Buffer.from(bytes).toString('base64'), format };
 }
 
-function inline(text: string, source: Source): { data: string; format: string } {
+function inline(text: string, source: Source, ending?: string): { data: string; format: string } {
   const [prefix = '', type, subtype] = DATA_URI.exec(text) ?? [];
   const data = text.slice(prefix.length);
   if (NOT_BASE64.test(data)) throw unusable(source, 'is neither a web address nor base64 data');
@@ -124,7 +135,9 @@ function inline(text: string, source: Source): { data: string; format: string } 
   if (type !== undefined && (type.toLowerCase() !== source.modality || stated !== (source.format ?? stated))) {
     throw unusable(source, 'is a data URI of another type than the config gives');
   }
-  const format = stated ?? (source.modality === 'image' ? sniffImage(Buffer.from(data.slice(0, 32), 'base64')) : null);
+  const format =
+    stated ??
+    (source.modality === 'image' ? sniffImage(Buffer.from(data.slice(0, 32), 'base64')) : ending && canonical(ending));
   if (!format) throw unusable(source, `has no known format; set ${source.modality}_format`);
   return { data, format };
 }

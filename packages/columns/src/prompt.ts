@@ -17,7 +17,7 @@ export function compilePrompt(
   source: string,
   { shouldVary = false, hasMedia = false }: PromptOptions = {},
 ): Render | null {
-  const template = scope.template(field, source);
+  const template = scope.template(field, source, { seedColumns: scope.context.seedFields?.map(({ name }) => name) });
   if (!template) return null;
   warnOfSingleBraces(scope, field, source);
   if (shouldVary && !hasMedia && template.names.length === 0 && !template.readsWholeRow) {

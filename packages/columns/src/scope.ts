@@ -1,7 +1,14 @@
 import { type Field, getOwn, type Row, suggest } from '#base';
 import type { CellTask, GroupTask, InstantTask } from '#scheduler';
 import { CellError, type Config, type ModelConfig, type Problem, type Warning } from '#schema';
-import { compileTemplate, RenderError, type RenderOptions, type Template, TemplateSyntaxError } from '#template';
+import {
+  type CompileOptions,
+  compileTemplate,
+  RenderError,
+  type RenderOptions,
+  type Template,
+  TemplateSyntaxError,
+} from '#template';
 import type { Cell, Column, CompileContext } from './column.ts';
 import { outputsOf, RETRY } from './outputs.ts';
 import type { Toolbox } from './tools/toolbox.ts';
@@ -113,10 +120,13 @@ export class ColumnScope {
   }
 
   /** Null after a syntax error, which has been reported. */
-  template(field: string, source: string): Template | null {
+  template(field: string, source: string, options: CompileOptions = {}): Template | null {
     const { given, outputs } = this.parent;
     try {
-      const template = compileTemplate(source, this.context.seedUnknown ? {} : { columns: given.concat(...outputs) });
+      const template = compileTemplate(
+        source,
+        this.context.seedUnknown ? options : { ...options, columns: given.concat(...outputs) },
+      );
       this.references.push({ field, names: template.names, paths: template.paths });
       return template.readsWholeRow ? this.#overEarlierColumns(template) : template;
     } catch (error) {
@@ -147,6 +157,13 @@ export function renderOptions(field: string, cell: RenderCell): RenderOptions {
   return {
     random: () => cell.random(),
     onMissing: (path) => cell.warn('missing_field', `${field} reads ${path}, which the row does not have`),
+    onDoubt: (doubt, path) =>
+      doubt === 'blank'
+        ? cell.warn('blank_cell', `${field} prints "None" where ${path} is blank; {{ ${path} or '' }} prints nothing`)
+        : cell.warn(
+            'text_as_number',
+            `${field} uses ${path} as a number where it is text; remove its units and separators first`,
+          ),
   };
 }
 

@@ -3,11 +3,16 @@ import { InvalidJobError } from './errors.ts';
 import { LIMITS } from './limits.ts';
 
 /** Reads JSON, or else YAML 1.2, by the name's ending. `2.0` stays a float and large integers stay exact. */
-export async function parseDocument(content: string | Uint8Array, name: string): Promise<Value> {
+export async function parseDocument(
+  content: string | Uint8Array,
+  name: string,
+  note?: (message: string) => void,
+): Promise<Value> {
   checkDocumentSize(typeof content === 'string' ? Buffer.byteLength(content) : content.length, name);
-  const text = (typeof content === 'string' ? content : decodeText(content))
-    .replace(/^\uFEFF/, '')
-    .replace(/\r\n?/g, '\n');
+  const decoded = typeof content === 'string' ? { text: content, guessed: null } : await decodeText(content);
+  if (decoded.guessed)
+    note?.(`${name} is not UTF-8 and is read as ${decoded.guessed}. If letters look wrong, save it as UTF-8.`);
+  const text = decoded.text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   if (text.trim() === '') throw new InvalidJobError({ path: name, message: 'is empty' });
   const document = /\.json$/i.test(name) ? readJson(text, name) : await readYaml(text, name);
   checkNesting(document, name);

@@ -19,11 +19,22 @@ export interface Settings {
   idColumn: string | null;
   wanted: readonly string[];
   note: (message: string) => void;
+  /** Sets the profile's `revised`. */
+  revise: () => void;
 }
 
 /** A field, with the name that the file has for it. */
 export interface Column extends Field {
   source: string;
+  /** Its points divide thousands, as in `1.500,25`. */
+  pointsGroup?: boolean;
+}
+
+export interface Surveyed {
+  count: number;
+  end: Position;
+  /** The number that a spreadsheet shows beside each of the rows. */
+  rowNumbers?: number[];
 }
 
 /** A way of storing rows. Its `Layout` is what it detected in one file, as plain JSON. */
@@ -32,13 +43,7 @@ export interface Format<Layout = unknown> {
   readonly options: readonly (keyof ReadOptions)[];
   detect(file: SeedFile, settings: Settings): Promise<Layout>;
   /** Adds each page to what `table` has seen, and may refine the layout as it goes. */
-  survey(
-    file: SeedFile,
-    layout: Layout,
-    table: Shape,
-    settings: Settings,
-    from?: Position,
-  ): AsyncIterable<{ count: number; end: Position }>;
+  survey(file: SeedFile, layout: Layout, table: Shape, settings: Settings, from?: Position): AsyncIterable<Surveyed>;
   /** Gives each column its type, once every file has been surveyed. */
   settle(columns: NamedShape[], settings: Settings, tableName: string): Column[];
   read(

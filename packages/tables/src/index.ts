@@ -5,5 +5,6 @@ export { openSeed } from './open-seed.ts';
 export { checkStorable } from './parquet/storable.ts';
 export { arrowTypeName } from './parquet/storage.ts';
 export { parquetChunks, parquetPages, readParquet, writeParquet } from './parts.ts';
+export { placeOfRow, type RowNumbers } from './row-numbers.ts';
 export { seedFiles } from './seed-files.ts';
 export type * from './table.ts';

@@ -97,6 +97,14 @@ describe('globs', () => {
     expect(notes).toContain('b.CSV has columns that earlier files lack');
   });
 
+  test('take other signs as themselves', async () => {
+    const names = ['export (1) a.csv', '{a,b}+!@ a.csv', '$a|b^ a.csv'];
+    for (const [n, name] of [...names, 'export 1 a.csv', '~$export (1) a.csv'].entries())
+      saved(`glob [x]/signs/${name}.txt`, `n\n${n}\n`);
+    for (const [n, name] of names.entries()) expect(await values(`signs/${name.replace(' a', '*')}.txt`)).toEqual([n]);
+    expect(await values('signs/*(1)*')).toEqual([0]);
+  });
+
   test('that match nothing, or several formats, are refused', async () => {
     await expect(values('*.parquet')).rejects.toThrow('source.path: No file matches');
     await expect(values('a')).rejects.toThrow('There is no file at');

@@ -3,7 +3,7 @@ import type { SeedOptions, Table } from './table.ts';
 
 /** Finds a seed's files without reading them. Only the readers that the seed needs are loaded. */
 export async function openSeed(source: SeedSource, options: SeedOptions): Promise<Table> {
-  if (source.seed_type === 'df') return (await import('./sources/inline.ts')).inlineTable(source.df, options);
+  if (source.seed_type === 'df') return (await import('./sources/inline.ts')).inlineTable(source, options);
   if (source.seed_type === 'directory' || source.seed_type === 'file_contents') {
     return (await import('./sources/directory.ts')).directoryTable(source, options);
   }

@@ -1,16 +1,20 @@
 import type { Field, PlainValue } from '#base';
 import type { ReadOptions } from '#schema';
 import type { Settings } from './format.ts';
-import type { Inspection, SeedOptions } from './table.ts';
+import type { Inspection, SeedOptions, TableProfile } from './table.ts';
+
+/** What a pass has found besides the columns. */
+export type Remarks = Pick<TableProfile, 'notes' | 'revised' | 'rowNumbers'>;
 
 /** A glob over thousands of files could have something to say about each. */
 const MOST_NOTES = 20;
 
 export function settingsOf(
   { idColumn, wanted = [] }: SeedOptions,
-  notes: string[],
+  remarks: Remarks,
   options: ReadOptions = {},
 ): Settings {
+  const { notes } = remarks;
   return {
     options,
     idColumn,
@@ -19,10 +23,13 @@ export function settingsOf(
       if (notes.length < MOST_NOTES) notes.push(message);
       else if (notes.length === MOST_NOTES) notes.push('Further notes on the seed are left out.');
     },
+    revise() {
+      remarks.revised = true;
+    },
   };
 }
 
-export function profileOf(fields: Field[], rowCount: number, notes: string[], layout: object): Inspection {
-  const profile = { fields: fields.map(({ name, type }) => ({ name, type })), rowCount, notes };
-  return { done: true, profile: { ...profile, layout: layout as PlainValue } };
+export function profileOf(columns: Field[], rowCount: number, remarks: Remarks, layout: object): Inspection {
+  const fields = columns.map(({ name, type, stored_as }) => ({ name, type, ...(stored_as && { stored_as }) }));
+  return { done: true, profile: { fields, rowCount, ...remarks, layout: layout as PlainValue } };
 }

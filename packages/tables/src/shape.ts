@@ -34,12 +34,16 @@ export const Seen = {
   commaOrThousands: 4096,
   /** `1.234` */
   pointOrThousands: 8192,
-  /** `1,234.5` or `1.234,5` */
+  /** `1,234.5` or `1 234,5` */
   grouped: 16384,
   /** `1e-05`, which takes no side on the decimal mark. */
   exponent: 32768,
   /** A comma in a file that commas also divide, where `1,2` may well be a list. */
   amongCommas: 65536,
+  /** `1.234,5` or `1.234.567` */
+  pointGrouped: 2 ** 17,
+  /** Like `1.234` in a file that semicolons divide, as they do where decimals take commas. */
+  amongSemicolons: 2 ** 18,
 } as const;
 
 export const SMALL_INTEGERS = Seen.small | Seen.negative;
@@ -51,6 +55,9 @@ export interface Shape {
   order: number;
   /** How many members it has. */
   width: number;
+  /** How many objects it has held, and how many of its parent's objects had it as a key. */
+  objects?: number;
+  present?: number;
   members?: Record<string, Shape>;
   item?: Shape;
   /** The type that the file itself states. */
@@ -59,6 +66,8 @@ export interface Shape {
   unnamed?: boolean;
   /** How many of a grid column's cells are plain text, against those that could have another type. */
   tally?: { typed: number; texts: number; firstText: string };
+  /** How many of a workbook column's cells were stored in each way. */
+  stored?: Record<string, number>;
   /** The place of a grid's last row, if it looks like a row of totals. */
   totalsAt?: string | null;
 }
@@ -82,7 +91,12 @@ export function membersOf(parent: Shape): [string, Shape][] {
 }
 
 export function observeRow(shape: Shape, row: Row): void {
-  for (const name of Object.keys(row)) observe(memberOf(shape, name), row[name] as Value);
+  shape.objects = (shape.objects ?? 0) + 1;
+  for (const name of Object.keys(row)) {
+    const member = memberOf(shape, name);
+    member.present = (member.present ?? 0) + 1;
+    observe(member, row[name] as Value);
+  }
 }
 
 function observe(shape: Shape, value: Value): void {
@@ -130,4 +144,13 @@ export function valueType(shape: Shape): FieldType {
     return { kind: 'struct', fields: membersOf(shape).map(([name, member]) => ({ name, type: valueType(member) })) };
   }
   return exactType(seen) ?? (isWithin(seen, SMALL_INTEGERS | Seen.float) ? FLOAT : JSON_TEXT);
+}
+
+/** How many keys the objects at or under a place gain as nulls, when each takes on the keys of the others. */
+export function absentKeys(shape: Shape): number {
+  if (shape.seen === Seen.list) return shape.item ? absentKeys(shape.item) : 0;
+  if (shape.seen !== Seen.struct) return 0;
+  const absent = ([, member]: [string, Shape]): number =>
+    (shape.objects ?? 0) - (member.present ?? 0) + absentKeys(member);
+  return membersOf(shape).reduce((sum, member) => sum + absent(member), 0);
 }

@@ -1,5 +1,6 @@
-import type { Field, PlainValue, Row } from '#base';
+import type { Clock, Field, PlainValue, Row } from '#base';
 import type { Store } from '#store';
+import type { RowNumbers } from './row-numbers.ts';
 
 export interface SeedOptions {
   /** The source's place in the job, for problems. */
@@ -13,6 +14,10 @@ export interface SeedOptions {
   wanted?: readonly string[];
   env: Readonly<Record<string, string | undefined>>;
   openStore(location: string): Store;
+  /** For waiting out a busy server: the time, a way to stop, and a way to say so. */
+  clock?: Clock | undefined;
+  signal?: AbortSignal | undefined;
+  onNotice?: ((message: string) => void) | undefined;
 }
 
 /** What a whole pass over a seed found. It is plain JSON, so that a later process can read the rows with it. */
@@ -21,6 +26,10 @@ export interface TableProfile {
   rowCount: number;
   /** What was detected or passed over that the user should hear of, such as a title above the header. */
   notes: string[];
+  /** Version 0.1 read some of these cells or types otherwise, so a run that it began has another copy of them. */
+  revised?: boolean;
+  /** Only for CSV and Excel. */
+  rowNumbers?: RowNumbers;
   /** The reader's own findings: delimiter, encoding, file list and the like. */
   layout: PlainValue;
 }

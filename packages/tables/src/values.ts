@@ -1,17 +1,31 @@
-import { conform, getOwn, JSON_TEXT, type Row, setOwn } from '#base';
+import { conform, counted, getOwn, JSON_TEXT, type Row, setOwn } from '#base';
 import { LIMITS } from '#schema';
 import { CELL_TOO_LARGE, isTooLarge, PAGE, textLength } from './cells.ts';
 import type { Column, NamedShape, Settings } from './format.ts';
-import { Seen, valueType } from './shape.ts';
+import { listedColumns } from './names.ts';
+import { absentKeys, Seen, valueType } from './shape.ts';
 
 export const TOO_MANY_COLUMNS = `There are more than ${LIMITS.columns} columns, which is the limit. Remove those that the job does not use.`;
 
 /** Types the columns of rows that come as values, not as text. */
-export function settleValues(columns: NamedShape[], { idColumn }: Settings): Column[] {
-  return columns.map(({ name, source, shape }) => {
+export function settleValues(
+  columns: NamedShape[],
+  { idColumn, options, note }: Settings,
+  tableName: string,
+): Column[] {
+  const asWritten = listedColumns(columns, 'json_columns', options, tableName);
+  return columns.map((column) => {
+    const { name, source, shape } = column;
     // As a float, the id 1 would print as 1.0.
     const mixesNumbers = name === idColumn && shape.seen & Seen.float && shape.seen & Seen.small;
-    return { name, source, type: mixesNumbers ? JSON_TEXT : valueType(shape) };
+    if (mixesNumbers || asWritten.has(column)) return { name, source, type: JSON_TEXT };
+    const absent = absentKeys(shape);
+    if (absent > 0) {
+      note(
+        `The objects in the column "${name}" have different keys, so they gain ${counted(absent, 'key')} as nulls. To keep each as written, add the column to read_options.json_columns.`,
+      );
+    }
+    return { name, source, type: valueType(shape) };
   });
 }
 

@@ -1,7 +1,7 @@
 import { crc32, deflateRawSync } from 'node:zlib';
 
-/** A string is a text cell; anything else gives a cell's attributes and stored value. Style 1 is a date. */
-export type Cell = string | null | { attributes?: string; value: string | number };
+/** A string is a text cell; anything else gives a cell's attributes and stored value. Styles 1 to 4 are a date, a duration, a time and `00000`. */
+export type Cell = string | null | { attributes?: string; value: string | number; formula?: string };
 
 function zip(files: Record<string, string>): Buffer {
   const [entries, directory]: [Buffer[], Buffer[]] = [[], []];
@@ -31,7 +31,7 @@ function zip(files: Record<string, string>): Buffer {
 function cellXml(cell: Cell, place: string): string {
   if (cell === null) return '';
   if (typeof cell === 'string') return `<c r="${place}" t="inlineStr"><is><t>${cell}</t></is></c>`;
-  return `<c r="${place}" ${cell.attributes ?? ''}><v>${cell.value}</v></c>`;
+  return `<c r="${place}" ${cell.attributes ?? ''}>${cell.formula ? `<f>${cell.formula}</f>` : ''}<v>${cell.value}</v></c>`;
 }
 
 function rowsXml(rows: Cell[][]): string {
@@ -40,7 +40,7 @@ function rowsXml(rows: Cell[][]): string {
 }
 
 /** A sheet is its rows, or their XML. */
-export function workbook(sheets: Record<string, Cell[][] | string>): Buffer {
+export function workbook(sheets: Record<string, Cell[][] | string>, merges: string[] = []): Buffer {
   const kinds = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships';
   const names = Object.keys(sheets);
   const listed = names.map((name, at) => `<sheet name="${name}" sheetId="${at + 1}" r:id="s${at}"/>`);
@@ -50,12 +50,13 @@ export function workbook(sheets: Record<string, Cell[][] | string>): Buffer {
   links.push(`<Relationship Id="styles" Type="${kinds}/styles" Target="styles.xml"/>`);
   const contents = Object.values(sheets).map((rows, at) => [
     `xl/worksheets/${at}.xml`,
-    `<worksheet><sheetData>${typeof rows === 'string' ? rows : rowsXml(rows)}</sheetData></worksheet>`,
+    `<worksheet><sheetData>${typeof rows === 'string' ? rows : rowsXml(rows)}</sheetData>${merges.map((range) => `<mergeCell ref="${range}"/>`).join('')}</worksheet>`,
   ]);
   return zip({
     'xl/workbook.xml': `<workbook xmlns:r="${kinds}"><sheets>${listed.join('')}</sheets></workbook>`,
     'xl/_rels/workbook.xml.rels': `<Relationships>${links.join('')}</Relationships>`,
-    'xl/styles.xml': '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
+    'xl/styles.xml':
+      '<styleSheet><numFmts><numFmt numFmtId="164" formatCode="00000"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="46"/><xf numFmtId="20"/><xf numFmtId="164"/></cellXfs></styleSheet>',
     ...Object.fromEntries(contents),
   });
 }

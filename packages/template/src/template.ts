@@ -22,6 +22,8 @@ export interface CompileOptions {
   blankBelowNull?: boolean;
   /** Every column that a row may hold. It only sharpens `names`, `paths` and `readsWholeRow`: see `names`. */
   columns?: Iterable<string>;
+  /** For a prompt: printed whole, the text of these columns is as written even if it holds JSON. */
+  seedColumns?: Iterable<string>;
 }
 
 export interface Template {
@@ -63,6 +65,7 @@ export function compileTemplate(source: string, options: CompileOptions = {}): T
     blankBelowNull,
     finalize,
     locals,
+    seedColumns: new Set(options.seedColumns),
     autoescape: false,
     nodes: 0,
     localsRead: [],

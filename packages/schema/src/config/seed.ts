@@ -11,6 +11,8 @@ export const readOptionsSchema = z.strictObject({
   header_row: positiveInt.optional(),
   sheet: z.string().optional(),
   text_columns: z.array(z.string()).optional(),
+  /** Columns whose objects each keep their own keys. */
+  json_columns: z.array(z.string()).optional(),
 });
 export type ReadOptions = z.output<typeof readOptionsSchema>;
 
@@ -30,6 +32,7 @@ export const seedSourceSchema = z.discriminatedUnion('seed_type', [
   tolerantObject({
     seed_type: z.literal('df'),
     df: z.array(z.custom<object>((row) => typeof row === 'object' && row !== null, 'must be an object')),
+    read_options: readOptionsSchema.pick({ json_columns: true }).optional(),
   }),
   tolerantObject({ seed_type: z.literal('directory'), ...files }),
   tolerantObject({ seed_type: z.literal('file_contents'), ...files, encoding: z.string().default('utf-8') }),

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { float, toPlain } from '#base';
+import { float, range, toPlain } from '#base';
 import { InvalidJobError, LIMITS } from '#schema';
 import { duckdb } from '../../test/files.ts';
 import { load, loadFile } from '../../test/seeds.ts';
@@ -161,10 +161,61 @@ test('the encoding is judged by the whole file, or given', async () => {
   expect(late.rows.at(-1)).toEqual({ a: '5 €', b: 'x' });
   expect(late.notes).toContain('is read as Windows-1252');
   const japanese = Buffer.from('612c620a93fa967b8cea2c310a', 'hex');
-  await expect(loadFile('japanese.csv', japanese)).rejects.toThrow(/line 2.*read_options\.encoding/);
+  expect((await loadFile('japanese.csv', japanese)).notes).toMatch(/not UTF-8 and is read as .*read_options\.encoding/);
   expect((await loadFile('japanese.csv', japanese, { read_options: { encoding: 'shift_jis' } })).rows).toEqual([
     { a: '日本語', b: 1 },
   ]);
+});
+
+/** Saves text in a single-byte encoding. */
+function encoded(text: string, encoding: string): Buffer {
+  const letters = new TextDecoder(encoding).decode(Uint8Array.from(range(0, 256)), { stream: true });
+  return Buffer.from(Array.from(text, (letter) => letters.indexOf(letter)));
+}
+
+test.each([
+  ['windows-1252', 'José Muñoz lives in São Paulo'],
+  ['windows-1252', 'It’s “fine” – and the crème brûlée is £5'],
+  ['windows-1250', 'To jest bardzo dobry produkt ale przesyłka do Wrocławia się spóźniła'],
+  ['windows-1251', 'Это очень хороший товар и он работает'],
+])('text in %s is read, with a note that names the encoding', async (encoding, text) => {
+  const { rows, notes } = await loadFile('legacy.csv', encoded(`id,text\n1,${text}\n`, encoding));
+  expect(rows).toEqual([{ id: 1, text }]);
+  expect(notes.toLowerCase()).toContain(`is read as ${encoding}. if letters look wrong, set read_options.encoding`);
+});
+
+test('Shift-JIS is read, and UTF-8 needs no note even with a replacement character in it', async () => {
+  const japanese = Buffer.from('96bc914f2c8f5a8f8a0a8e52936391be98592c938c8b9e937382cc8d608be682c582b70a', 'hex');
+  expect((await loadFile('japanese.csv', japanese)).rows).toEqual([{ 名前: '山田太郎', 住所: '東京都の港区です' }]);
+  expect(await loadFile('utf-8.csv', 'a,b\n\ufffd,é\n')).toMatchObject({ rows: [{ a: '\ufffd', b: 'é' }], notes: '' });
+});
+
+describe('a file has one decimal mark', () => {
+  const read = (text: string, read_options = {}) => loadFile('marks.csv', text, { read_options });
+
+  test('beside decimal commas, points divide thousands', async () => {
+    const { rows, notes } = await read('price;count;total\n9,25;1.500;13.875,00\n1,5;20;30\n');
+    expect(rows.map((row) => toPlain(row))).toEqual([
+      { price: 9.25, count: 1500, total: 13_875 },
+      { price: 1.5, count: 20, total: 30 },
+    ]);
+    expect(notes).toMatch(/"count" 1\.500 is read as 1500.*read_options\.decimal/);
+  });
+
+  test('where it uses both, the option must say which', async () => {
+    const both = 'price;weight;count\n9,25;2.5;1.500\n';
+    await expect(read(both)).rejects.toThrow(/"count" can be read two ways.*read_options\.decimal/);
+    expect((await read(both, { decimal: ',' })).rows).toEqual([{ price: 9.25, weight: '2.5', count: 1500 }]);
+    expect((await read(both, { decimal: '.' })).rows).toEqual([{ price: '9,25', weight: 2.5, count: 1.5 }]);
+  });
+
+  test('where nothing shows it, a semicolon file gets a note and a comma file does not', async () => {
+    expect(await read('a;count\nx;1.500\n')).toMatchObject({
+      rows: [{ count: 1.5 }],
+      notes: expect.stringContaining('read_options.decimal'),
+    });
+    expect(await read('a,count\nx,1.500\n')).toMatchObject({ rows: [{ count: 1.5 }], notes: '' });
+  });
 });
 
 test.each<[string, string | Uint8Array, RegExp]>([

@@ -9,6 +9,8 @@ import { sample, scan } from '../text/scan.ts';
 
 interface CsvLayout extends TextLayout, Dialect {
   header: Header;
+  /** Lines so far that are no row of a spreadsheet: the preamble, and those inside cells. */
+  linesOver: number;
 }
 
 /** The first line by which Excel is told the delimiter. */
@@ -35,13 +37,18 @@ export const format: Format<CsvLayout> = {
       Object.assign(window, { at: preamble.length, line: 2 });
     }
     const layout = { ...text, ...detectDialect(file, window, settings, settings.options.delimiter ?? stated) };
-    return { ...layout, header: findHeader(file, await firstRows(file, layout, settings), settings) };
+    return {
+      ...layout,
+      linesOver: text.start.line - 1,
+      header: findHeader(file, await firstRows(file, layout, settings), settings),
+    };
   },
 
   async *survey(file, layout, table, settings, from) {
-    const survey = gridSurveyor(file, layout.header, table, layout.delimiter === ',');
+    const survey = gridSurveyor(file, layout.header, table, layout.delimiter);
     for await (const { records, end } of scan(file, layout, csvRecords(layout), from)) {
-      yield { count: survey(records), end };
+      const rows = survey(records);
+      yield { count: rows.length, end, rowNumbers: rowNumbers(records, rows, layout) };
     }
     noteGuessedEncoding(file, layout, settings);
   },
@@ -55,6 +62,15 @@ export const format: Format<CsvLayout> = {
     }
   },
 };
+
+function rowNumbers(records: GridRow[], rows: GridRow[], layout: CsvLayout): number[] {
+  const numbers: number[] = [];
+  for (const record of records) {
+    if (record === rows[numbers.length]) numbers.push(record.line - layout.linesOver);
+    layout.linesOver += record.extraLines ?? 0;
+  }
+  return numbers;
+}
 
 async function firstRows(file: SeedFile, layout: TextLayout & Dialect, { options }: Settings): Promise<GridRow[]> {
   for await (const { records } of scan(file, layout, csvRecords(layout))) {

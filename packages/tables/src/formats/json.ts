@@ -12,7 +12,7 @@ interface JsonLayout extends TextLayout {
 
 /** JSON and JSON Lines. The text tells which, since people give either ending to both. */
 export const format: Format<JsonLayout> = {
-  options: ['encoding'],
+  options: ['encoding', 'json_columns'],
 
   async detect(file, settings) {
     const layout = await detectText(file, settings);

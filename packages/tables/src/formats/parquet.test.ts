@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { float, INT, JSON_TEXT, STRING } from '#base';
+import { collect, type Field, float, INT, JSON_TEXT, listOf, STRING, structOf } from '#base';
+import { InvalidJobError } from '#schema';
 import { duckdb, saved, scratch } from '../../test/files.ts';
-import { load, loadFile } from '../../test/seeds.ts';
+import { load, loadFile, open, profileOf } from '../../test/seeds.ts';
 import { readParquet, writeParquet } from '../index.ts';
+import { withinCpuTime } from '../parquet/time-cap.ts';
 
 async function written(name: string, query: string, options = ''): Promise<string> {
   await duckdb(`copy (${query}) to '${scratch}/${name}' (format parquet${options})`);
@@ -65,4 +67,53 @@ test('a damaged file is named', async () => {
   await expect(loadFile('cut.parquet', bytes.subarray(0, 100))).rejects.toThrow(/cut\.parquet: .*cut short/);
   await expect(loadFile('holed.parquet', bytes.fill(0xff, 5, 60))).rejects.toThrow(/holed\.parquet: .*damaged/);
   await expect(loadFile('lfs.parquet', 'version https://git-lfs.github.com/spec/v1\n')).rejects.toThrow('git lfs pull');
+});
+
+test('columns whose pages end at different rows are read in step, from any row', async () => {
+  const fields: Field[] = [
+    { name: 'n', type: INT },
+    { name: 'text', type: STRING },
+    { name: 'nested', type: listOf(structOf({ a: STRING, b: listOf(INT) })) },
+  ];
+  const rows = Array.from({ length: 150 }, (_, n) => ({
+    n,
+    text: n % 7 === 0 ? null : `${n}`.padEnd(50_000, 'é'),
+    nested:
+      n % 5 === 0 ? null : Array.from({ length: n % 4 }, (_, at) => ({ a: `${n}.${at}`.padEnd(20_000), b: [n, at] })),
+  }));
+  const path = saved('pages.parquet', await writeParquet(rows, fields));
+  expect(await duckdb(`select num_row_groups::int from parquet_file_metadata('${path}')`)).toEqual([[2]]);
+  const table = await open({ path });
+  const profile = await profileOf(table);
+  const pages = await collect(table.read(profile));
+  expect(pages.flatMap((page) => page.rows)).toEqual(rows);
+  expect(Math.max(...pages.map((page) => page.rows.length))).toBeLessThan(40);
+  for (const from of [2, pages.length - 1]) {
+    const rest = await collect(table.read(profile, pages[from]!.cursor));
+    expect(rest.flatMap((page) => page.rows)).toEqual(pages.slice(from).flatMap((page) => page.rows));
+  }
+});
+
+test('a page with a damaged run length is refused, wherever it lies', async () => {
+  const query = "select i % 3 = 0 as flag, 'v' || (i // 20) as word, [i, null] as list from range(60) t(i)";
+  const sound = readFileSync(await written('runs.parquet', query, ', compression uncompressed'));
+  const pagesEnd = sound.length - 8 - sound.readUInt32LE(sound.length - 8);
+  const messages = new Set<string>();
+  for (let at = 4; at < pagesEnd - 5; at++) {
+    // A run of a thousand million values.
+    const bytes = Buffer.from(sound).fill(Buffer.from('feffffff07', 'hex'), at, at + 5);
+    await loadFile('runs.parquet', bytes).catch((error) => {
+      expect(error).toBeInstanceOf(InvalidJobError);
+      messages.add(error.message);
+    });
+  }
+  expect([...messages]).toContainEqual(expect.stringMatching(/runs\.parquet: .*run of values is longer than its page/));
+});
+
+test('decoding that would not end is cut off', () => {
+  const spin = () => {
+    for (;;);
+  };
+  expect(() => withinCpuTime(20, spin)).toThrow('takes too long');
+  expect(withinCpuTime(5000, () => 7)).toBe(7);
 });

@@ -1,12 +1,13 @@
-import { type FieldType, float, parseNumber, type Value } from '#base';
+import { float, parseNumber, type Value } from '#base';
+import type { Column } from '../format.ts';
 import { integerKind, Seen, SMALL_INTEGERS } from '../shape.ts';
 
 const INTEGER = /^(?:0|-?[1-9]\d*)$/;
 /** An exponent needs a fraction or a sign, since `0E8` and `1E5` are codes more often than numbers. */
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?:[.,]\d+(?:[eE][+-]?\d+)?|[eE][+-]\d+)$|^-0$/;
 const MAYBE_THOUSANDS = /^-?[1-9]\d{0,2}[.,]\d{3}$/;
-const GROUPED =
-  /^-?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?|(?:[ '\u00a0\u202f]\d{3})+(?:[.,]\d+)?)$/;
+const GROUPED = /^-?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:[ '\u00a0\u202f]\d{3})+(?:[.,]\d+)?)$/;
+const POINT_GROUPED = /^-?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?$/;
 const DATE = /^(?!0000)\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])$/;
 const CODE = /^0\d+$/;
 const BOOLEAN = /^(?:true|false|True|False|TRUE|FALSE)$/;
@@ -23,6 +24,8 @@ export function cellKind(text: string): number {
   if (DATE.test(text)) return isRealDate(text) ? Seen.date : Seen.text;
   if (BOOLEAN.test(text)) return Seen.bool;
   if (CODE.test(text)) return Seen.other;
+  if (POINT_GROUPED.test(text))
+    return significant(text).length < SHORT && text.length < 20 ? Seen.pointGrouped : Seen.grouped;
   return GROUPED.test(text) ? Seen.grouped : Seen.text;
 }
 
@@ -52,7 +55,14 @@ function readDecimal(text: string): number {
 }
 
 /** Reads the cells of a column whose type came from their kinds. */
-export function cellReader({ kind }: FieldType): (text: string) => Value {
+export function cellReader({ type, pointsGroup }: Pick<Column, 'type' | 'pointsGroup'>): (text: string) => Value {
+  const { kind } = type;
+  if (pointsGroup) {
+    const read = cellReader({ type });
+    return (text) => read(text.replaceAll('.', ''));
+  }
+  // A workbook gives a moment at midnight as its date.
+  if (kind === 'timestamp') return (text) => (text.includes('T') ? text : `${text}T00:00:00`);
   if (kind === 'int' || kind === 'uint') return (text) => (text.length < SHORT ? Number(text) : parseNumber(text));
   if (kind === 'float') return (text) => float(readDecimal(text));
   if (kind === 'bool') return (text) => text.length === 'true'.length;

@@ -10,7 +10,7 @@ import { type GridRow, type Header, isBlank } from './header.ts';
 const PLAINLY_TEXT = 20;
 const TOTALS = /^\s*(?:(?:grand |sub)?totals?|summe?|gesamt)\s*:?\s*$/i;
 
-function sourceNames({ names }: Header): string[] {
+export function sourceNames({ names }: Header): string[] {
   return names.map((name, index) => {
     let source = name || `column${index}`;
     while (!name && names.includes(source)) source += '_';
@@ -22,13 +22,13 @@ function dataRows(records: GridRow[], header: Header): GridRow[] {
   return records.filter(({ line, value }) => line > header.line && !isBlank(value));
 }
 
-/** Returns a function that checks a page of rows, adds their kinds to the table's shape, and counts them. */
+/** Returns a function that checks a page of rows, adds their kinds to the table's shape, and gives those that hold data. */
 export function gridSurveyor(
   file: SeedFile,
   header: Header,
   table: Shape,
-  hasCommas: boolean,
-): (records: GridRow[]) => number {
+  delimiter: string,
+): (records: GridRow[]) => GridRow[] {
   const sources = sourceNames(header);
   const shapes = sources.map((source) => memberOf(table, source));
   for (const [index, shape] of shapes.entries()) if (header.names[index] === '') shape.unnamed = true;
@@ -50,12 +50,13 @@ export function gridSurveyor(
   return (records) => {
     const rows = dataRows(records, header);
     rows.forEach(observe);
-    for (const shape of hasCommas ? shapes : []) {
-      if (shape.seen & (Seen.comma | Seen.commaOrThousands)) shape.seen |= Seen.amongCommas;
+    for (const shape of shapes) {
+      if (delimiter === ',' && shape.seen & (Seen.comma | Seen.commaOrThousands)) shape.seen |= Seen.amongCommas;
+      if (delimiter === ';' && shape.seen & Seen.pointOrThousands) shape.seen |= Seen.amongSemicolons;
     }
     const last = rows.at(-1);
     if (last) table.totalsAt = looksLikeTotals(last.value) ? placeOfLine(file, last.line) : null;
-    return rows.length;
+    return rows;
   };
 }
 
@@ -86,10 +87,10 @@ function looksLikeTotals(cells: string[]): boolean {
 /** Returns a function that gives a page of rows their types. An empty cell is null. */
 export function gridReader(header: Header, columns: Column[]): (records: GridRow[]) => Row[] {
   const sources = sourceNames(header);
-  const readers = columns.map(({ name, source, type }) => ({
-    name,
-    index: sources.indexOf(source),
-    read: cellReader(type),
+  const readers = columns.map((column) => ({
+    name: column.name,
+    index: sources.indexOf(column.source),
+    read: cellReader(column),
   }));
   return (records) =>
     dataRows(records, header).map(({ value: cells }) => {

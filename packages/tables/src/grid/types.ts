@@ -1,21 +1,29 @@
-import { counted, FLOAT, type FieldType, STRING, suggest } from '#base';
+import { counted, FLOAT, type FieldType, INT, STRING } from '#base';
 import { badSeed, type Column, type NamedShape, type Settings } from '../format.ts';
-import { fold } from '../names.ts';
+import { listedColumns } from '../names.ts';
 import { exactType, isWithin, Seen, SMALL_INTEGERS } from '../shape.ts';
 
 const EITHER = SMALL_INTEGERS | Seen.exponent;
-const POINTS = Seen.float | Seen.pointOrThousands;
+const POINTS = Seen.float | Seen.pointOrThousands | Seen.amongSemicolons;
+const THOUSANDS = Seen.pointOrThousands | Seen.pointGrouped | Seen.amongSemicolons;
+const GROUPED = Seen.grouped | Seen.pointGrouped;
 const COMMAS = Seen.comma | Seen.commaOrThousands | Seen.amongCommas;
+
+/** The decimal marks that some column of the table uses beyond doubt. */
+interface Marks {
+  point: boolean;
+  comma: boolean;
+}
 
 /** Types the columns of a grid of text, from the kinds of all their cells. */
 export function settleGrid(columns: NamedShape[], settings: Settings, tableName: string): Column[] {
-  const asText = textColumns(columns, settings, tableName);
+  const asText = listedColumns(columns, 'text_columns', settings.options, tableName);
   const marks = columns
     .filter((column) => !asText.has(column) && column.name !== settings.idColumn)
     .map(({ shape }) => shape.seen);
   const tableMarks = {
     point: marks.some((seen) => seen & Seen.float && isWithin(seen, EITHER | POINTS)),
-    comma: marks.some((seen) => seen & Seen.comma && isWithin(seen, (EITHER | COMMAS) & ~Seen.amongCommas)),
+    comma: marks.some((seen) => seen & Seen.comma && isWithin(seen, (EITHER | COMMAS | THOUSANDS) & ~Seen.amongCommas)),
   };
   return columns.map((column) => {
     const { name, source, shape } = column;
@@ -25,6 +33,9 @@ export function settleGrid(columns: NamedShape[], settings: Settings, tableName:
     const exact = exactType(shape.seen);
     if (name === settings.idColumn) return typed(exact && exact.kind !== 'bool' ? exact : STRING);
     noteStrayText(column, settings);
+    if (pointsGroup(column, tableMarks, settings, tableName)) {
+      return { ...typed(shape.seen & (COMMAS | Seen.pointGrouped) ? FLOAT : INT), pointsGroup: true };
+    }
     return typed(exact ?? (isFloat(column, tableMarks, settings, tableName) ? FLOAT : STRING));
   });
 }
@@ -37,22 +48,34 @@ function noteStrayText({ name, shape: { tally } }: NamedShape, { note }: Setting
   );
 }
 
-function textColumns(columns: NamedShape[], { options }: Settings, tableName: string): Set<NamedShape> {
-  const named = (options.text_columns ?? []).map((name) => {
-    const column = columns.find((one) => one.name === name) ?? columns.find((one) => fold(one.name) === fold(name));
-    if (column) return column;
-    const hint = suggest(
-      name,
-      columns.map((one) => one.name),
+/** Where the file's decimals take commas, its points divide thousands. */
+function pointsGroup(
+  { name, shape: { seen } }: NamedShape,
+  table: Marks,
+  settings: Settings,
+  tableName: string,
+): boolean {
+  const { decimal } = settings.options;
+  if (!(seen & THOUSANDS) || !isWithin(seen, SMALL_INTEGERS | THOUSANDS | COMMAS)) return false;
+  if (decimal ? decimal === '.' : !table.comma) return false;
+  if (decimal === undefined && table.point) {
+    throw badSeed(
+      tableName,
+      `The file has both decimal commas and decimal points, so numbers like 1.500 in the column "${name}" can be read two ways. Set read_options.decimal to "," if the points mark thousands, or else to ".".`,
     );
-    throw badSeed(tableName, `read_options.text_columns names "${name}", which is not a column.${hint}`);
-  });
-  return new Set(named);
+  }
+  if (decimal === undefined) {
+    settings.note(
+      `The file's decimals take commas, so in the column "${name}" 1.500 is read as 1500. If that is wrong, set read_options.decimal to ".", or add the column to read_options.text_columns.`,
+    );
+  }
+  settings.revise();
+  return true;
 }
 
 function isFloat(
   { name, shape: { seen } }: NamedShape,
-  table: { point: boolean; comma: boolean },
+  table: Marks,
   { options: { decimal }, note }: Settings,
   tableName: string,
 ): boolean {
@@ -61,13 +84,17 @@ function isFloat(
     return false;
   };
   if (isWithin(seen, EITHER)) return true;
-  if (!isWithin(seen, EITHER | POINTS | COMMAS | Seen.grouped)) return false;
-  if (seen & Seen.grouped) return keptAsText('its numbers have thousands separators');
+  if (!isWithin(seen, EITHER | POINTS | COMMAS | GROUPED)) return false;
+  if (seen & GROUPED) return keptAsText('its numbers have thousands separators');
   if (seen & POINTS && seen & COMMAS) return keptAsText('it mixes decimal points and commas');
   if (decimal) return (decimal === ',') === Boolean(seen & COMMAS);
   if (seen & POINTS) {
-    if (seen & Seen.float || table.point || !table.comma) return true;
-    return keptAsText('its points may mark thousands. If they are decimal points, set read_options.decimal to "."');
+    if (seen & Seen.amongSemicolons && !table.point) {
+      note(
+        `In the column "${name}" 1.500 is read as 1.5. If its points mark thousands, set read_options.decimal to ",".`,
+      );
+    }
+    return true;
   }
   const isDecimal = !(seen & Seen.amongCommas) && (seen & Seen.comma || (table.comma && !table.point));
   if (isDecimal) {

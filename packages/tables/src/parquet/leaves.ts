@@ -28,7 +28,8 @@ const AS_TEXT = { converted_type: 'UTF8' } as const;
 const same = (value: Value): Value => value;
 const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 /** The text of a large page comes as bytes. */
-const text = (stored: string | Uint8Array): string => (typeof stored === 'string' ? stored : asBuffer(stored).toString());
+const text = (stored: string | Uint8Array): string =>
+  typeof stored === 'string' ? stored : asBuffer(stored).toString();
 
 export function leafDecoder(element: SchemaElement): Decoder {
   const { logical_type: logical, converted_type: converted } = element;

@@ -9,7 +9,7 @@ import type { SeedOptions, Table } from '../table.ts';
 import { encodingNamed } from '../text/decode.ts';
 import { absolute, type FoundFiles } from './files.ts';
 import { listFiles, placeOf, readBeside, wholeFile } from './folder.ts';
-import { nameMatcher } from './glob.ts';
+import { globMatcher } from './glob.ts';
 
 type Source = Extract<SeedSource, { seed_type: 'directory' | 'file_contents' }>;
 
@@ -27,7 +27,7 @@ export async function findDirectory(
     );
   }
   const folder = options.openStore(absolute(source.path));
-  const matches = nameMatcher(source.file_pattern);
+  const matches = await globMatcher(source.file_pattern, { dot: true });
   const files = await listFiles(folder, '', source.recursive ? Infinity : 1, (key) => matches(posix.basename(key)));
   if (files.length === 0)
     throw badSeed(`${options.path}.path`, `No file in ${folder.location} matches "${source.file_pattern}".`);
@@ -61,7 +61,7 @@ export async function directoryTable(source: Source, options: SeedOptions): Prom
     name: folder.location,
     async inspect() {
       const fields = [...NAMES, ...(encoding === null ? [] : ['content'])].map((name) => ({ name, type: STRING }));
-      return profileOf(fields, files.length, [], {});
+      return profileOf(fields, files.length, { notes: [] }, {});
     },
     async *read({ rowCount }, cursor) {
       if (rowCount !== files.length)

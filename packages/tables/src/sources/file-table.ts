@@ -4,7 +4,8 @@ import type { StoredObject } from '#store';
 import { badSeed, type Column, type Format, type Position, type SeedFile, type Settings } from '../format.ts';
 import { chooseFormat, type FormatName, loadFormat } from '../formats/choose.ts';
 import { nameColumns } from '../names.ts';
-import { profileOf, settingsOf } from '../profile.ts';
+import { profileOf, type Remarks, settingsOf } from '../profile.ts';
+import { addRowNumbers } from '../row-numbers.ts';
 import { emptyShape, type Shape } from '../shape.ts';
 import type { Inspection, SeedOptions, Table, TablePage, TableProfile } from '../table.ts';
 import { TOO_MANY_COLUMNS } from '../values.ts';
@@ -24,7 +25,7 @@ interface Findings {
 interface Checkpoint extends Findings, Cursor {
   table: Shape;
   rowCount: number;
-  notes: string[];
+  remarks: Remarks;
 }
 
 /** One or more files of one format, read as one table whose columns are matched by name. */
@@ -46,7 +47,7 @@ export class FileTable implements Table {
 
   async inspect({ checkpoint, shouldPause }: Parameters<Table['inspect']>[0] = {}): Promise<Inspection> {
     const state = checkpoint ? (structuredClone(checkpoint) as unknown as Checkpoint) : await this.#begin();
-    const settings = settingsOf(this.#options, state.notes, this.#readOptions);
+    const settings = settingsOf(this.#options, state.remarks, this.#readOptions);
     const format = await loadFormat(state.format);
     this.#refuseStrayOptions(format, state.format);
     for (; state.file < state.files.length; state.file++) {
@@ -54,7 +55,15 @@ export class FileTable implements Table {
       const file = this.#open(entry);
       const width = state.table.width;
       if (!state.position) entry.layout = await this.#detect(file, format, state, settings);
-      for await (const { count, end } of format.survey(file, entry.layout, state.table, settings, state.position)) {
+      const pages = format.survey(file, entry.layout, state.table, settings, state.position);
+      for await (const { count, end, rowNumbers } of pages) {
+        if (rowNumbers) {
+          state.remarks.rowNumbers ??= {
+            files: state.files.length > 1 ? state.files.map(({ key }) => key) : [],
+            stretches: [],
+          };
+          addRowNumbers(state.remarks.rowNumbers, state.rowCount, state.file, rowNumbers);
+        }
         state.rowCount += count;
         state.position = end;
         if (shouldPause?.()) return { done: false, checkpoint: state as unknown as PlainValue };
@@ -69,7 +78,7 @@ export class FileTable implements Table {
     const columns = format.settle(nameColumns(state.table, settings), settings, this.name);
     if (columns.length > LIMITS.columns) throw badSeed(this.name, TOO_MANY_COLUMNS);
     const findings: Findings = { format: state.format, files: state.files };
-    return profileOf(columns, state.rowCount, state.notes, { ...findings, columns });
+    return profileOf(columns, state.rowCount, state.remarks, { ...findings, columns });
   }
 
   async *read(profile: TableProfile, cursor?: PlainValue): AsyncGenerator<TablePage> {
@@ -92,7 +101,7 @@ export class FileTable implements Table {
   async #begin(): Promise<Checkpoint> {
     const files = structuredClone(this.#found.files);
     const format = await chooseFormat(this.#open(files[0] as StoredObject), this.#readOptions);
-    return { format, files, file: 0, table: emptyShape(), rowCount: 0, notes: [] };
+    return { format, files, file: 0, table: emptyShape(), rowCount: 0, remarks: { notes: [] } };
   }
 
   async #detect(file: SeedFile, format: Format, state: Checkpoint, settings: Settings): Promise<unknown> {

@@ -13,49 +13,22 @@ export function splitGlob(path: string): { folder: string; pattern: string } {
   return { folder: path.slice(0, slash) || '/', pattern: path.slice(slash + 1) };
 }
 
-/** Matches one name against `*`, `?` and `[a-z]`, in time proportional to the two lengths multiplied. */
-export function nameMatcher(pattern: string): (name: string) => boolean {
-  const tokens = (pattern.match(/\[!?.[^\]]*\]|./gsu) ?? []).map((token) =>
-    token === '*' ? null : characterMatcher(token),
-  );
-  return (name) => matchesSequence(tokens, Array.from(name));
-}
-
-function characterMatcher(token: string): (character: string) => boolean {
-  if (token === '?') return () => true;
-  if (!token.startsWith('[') || token.length === 1) return (character) => character === token;
-  const negated = token[1] === '!';
-  const ranges = [...token.slice(negated ? 2 : 1, -1).matchAll(/(.)(?:-(.))?/gsu)];
-  return (character) => negated !== ranges.some(([, low = '', high = low]) => low <= character && character <= high);
-}
-
-/** Null among the tests stands for any run of items. */
-function matchesSequence(tests: (((item: string) => boolean) | null)[], items: string[]): boolean {
-  let [test, item, star, resume] = [0, 0, -1, 0];
-  while (item < items.length) {
-    if (tests[test] === null) [star, resume] = [test++, item];
-    else if (tests[test]?.(items[item] as string)) [test, item] = [test + 1, item + 1];
-    else if (star >= 0) [test, item] = [star + 1, ++resume];
-    else return false;
-  }
-  return tests.slice(test).every((rest) => rest === null);
+/** Takes `*`, `?`, `[a-z]` and `**`. Other signs are themselves, as in `export (1) *.csv`. */
+export async function globMatcher(pattern: string, { dot = false } = {}): Promise<(path: string) => boolean> {
+  const { default: picomatch } = await import('picomatch');
+  const escaped = pattern.replace(/[(){}|+"\\]/g, '\\$&');
+  return picomatch(escaped || '/', { dot, posix: true, nonegate: true, windows: false });
 }
 
 /** As in a shell, a wildcard passes over hidden files; here also over Office's lock files. Endings match in any case. */
-export function expandGlob(folder: Folder, pattern: string): Promise<StoredObject[]> {
+export async function expandGlob(folder: Folder, pattern: string): Promise<StoredObject[]> {
   const lowerEnding = (path: string): string => path.replace(/(?:\.\w{1,8}){1,2}$/, (ending) => ending.toLowerCase());
-  const parts = lowerEnding(pattern).split('/');
-  const tests = parts.map((part) => (part === '**' ? null : nameMatcher(part)));
-  const isHidden = (name: string): boolean => /^(?:\.|~\$)/.test(name) && !parts.some((part) => part[0] === name[0]);
-  return listFiles(
-    folder,
-    pattern.split(WILDCARD, 1).join(''),
-    parts.includes('**') ? Infinity : parts.length,
-    (key) => {
-      const names = lowerEnding(key).split('/');
-      return matchesSequence(tests, names) && !names.some(isHidden);
-    },
-  );
+  const matches = await globMatcher(lowerEnding(pattern));
+  const isLock = (path: string): boolean => /(?:^|\/)~\$/.test(path) && !pattern.includes('~');
+  const parts = pattern.split('/');
+  const depth = parts.includes('**') ? Infinity : parts.length;
+  const prefix = pattern.split(WILDCARD, 1).join('');
+  return listFiles(folder, prefix, depth, (key) => matches(lowerEnding(key)) && !isLock(key));
 }
 
 export function isGlob(path: string): boolean {

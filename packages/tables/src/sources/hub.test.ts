@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { afterAll, expect, test } from 'vitest';
-import { INT } from '#base';
+import { type Clock, INT } from '#base';
 import { load } from '../../test/seeds.ts';
 import { writeParquet } from '../index.ts';
 
@@ -41,8 +41,11 @@ const endpoint = await serve(({ url = '', headers }, response) => {
   response.end(JSON.stringify([{ type: 'directory', path: 'data' }, entries[0]]));
 });
 
-const fromHub = (path: string, token: string | null = 'HF_TOKEN') =>
-  load({ seed_type: 'hf', path, endpoint, token }, { env: { HF_TOKEN: 'hf_test' } });
+const fromHub = (
+  path: string,
+  token: string | null = 'HF_TOKEN',
+  env: Record<string, string> = { HF_TOKEN: 'hf_test' },
+) => load({ seed_type: 'hf', path, endpoint, token }, { env });
 
 test('files are listed page by page and read by range, and the token stays with the endpoint', async () => {
   expect((await fromHub('datasets/acme/set/data/*.parquet')).rows).toEqual([{ n: 0 }, { n: 1 }]);
@@ -57,6 +60,51 @@ test('a host that ignores ranges gives the same rows', async () => {
 test('a wrong path or token is named', async () => {
   await expect(fromHub('acme/set')).rejects.toThrow('source.path: Give a path such as');
   await expect(fromHub('datasets/acme/other/*.csv')).rejects.toThrow('No file matches');
-  await expect(fromHub('datasets/acme/set/*.csv', null)).rejects.toThrow(/HTTP 401.*token/);
+  await expect(fromHub('datasets/acme/set/*.csv', null, {})).rejects.toThrow(/HTTP 401.*token/);
   await expect(fromHub('datasets/acme/set/*.csv', 'UNSET_TOKEN')).rejects.toThrow(/source\.token: .*UNSET_TOKEN/);
+});
+
+test('HF_TOKEN serves where the source has no token', async () => {
+  expect((await fromHub('datasets/acme/set/data/whole.csv', null)).rows).toEqual([{ n: 7 }]);
+});
+
+/** A public data set whose first requests get these answers. Gives the waits between them. */
+async function afterRefusals(refusals: [number, Record<string, string>?][], env = {}): Promise<number[]> {
+  const server = createServer(({ url = '', headers }, response) => {
+    const [status, sent] = headers.authorization ? [401] : (refusals.shift() ?? [200]);
+    const listing = JSON.stringify([{ type: 'file', path: 'a.csv', size: 4 }]);
+    response.writeHead(status, sent).end(url.startsWith('/api') ? listing : 'n\n7\n');
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const waits: number[] = [];
+  const clock: Clock = {
+    now: () => 0,
+    after(delayMs, wake) {
+      waits.push(delayMs);
+      setImmediate(wake);
+      return () => {};
+    },
+  };
+  const source = {
+    seed_type: 'hf',
+    path: 'datasets/acme/open/a.csv',
+    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+  };
+  expect((await load(source, { clock, env }).finally(() => server.close())).rows).toEqual([{ n: 7 }]);
+  return waits;
+}
+
+test('a 429 or 503 is waited out, for as long as the Hub asks or else ever longer', async () => {
+  expect(
+    await afterRefusals([
+      [429, { 'retry-after': '7' }],
+      [429, { ratelimit: '"api";r=0;t=55' }],
+    ]),
+  ).toEqual([7000, 55_000]);
+  expect(await afterRefusals([[503], [503], [429], [503]])).toEqual([1000, 2000, 4000, 8000]);
+  await expect(afterRefusals(Array(100).fill([429]))).rejects.toThrow(/HTTP 429.*HF_TOKEN/);
+});
+
+test('an HF_TOKEN that has expired does not bar a public data set', async () => {
+  expect(await afterRefusals([], { HF_TOKEN: 'hf_expired' })).toEqual([]);
 });

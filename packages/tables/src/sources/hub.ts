@@ -1,22 +1,18 @@
 import * as z from 'zod';
-import { messageOf } from '#base';
-import { resolveKey, type SeedSource, StoreError } from '#schema';
+import { StoreError } from '#schema';
 import type { StoredObject } from '#store';
 import { badSeed } from '../format.ts';
 import type { SeedOptions } from '../table.ts';
 import { type FoundFiles, findFiles } from './files.ts';
 import type { Folder } from './folder.ts';
-
-type Source = Extract<SeedSource, { seed_type: 'hf' }>;
-type Ask = (url: string, headers?: Record<string, string>) => Promise<Response | null>;
+import { type Ask, hubClient, type HubSource } from './hub-client.ts';
 
 const PATH = /^(?:hf:\/\/)?datasets\/(\w[\w.-]*\/\w[\w.-]*)(?:@(refs\/(?:convert|pr)\/[\w.-]+|[^/]+))?\/(.+)$/;
-const TRIES = 3;
 const MOST_PAGES = 1000;
 const treeSchema = z.array(z.object({ type: z.string(), path: z.string(), size: z.number().default(0) }));
 
 /** The files of a Hugging Face data set that a path or glob names. */
-export function findHubFiles(source: Source, options: SeedOptions): Promise<FoundFiles> {
+export function findHubFiles(source: HubSource, options: SeedOptions): Promise<FoundFiles> {
   const place = `${options.path}.path`;
   const [, repository, named = 'main', path] = PATH.exec(source.path) ?? [];
   if (!path || /(?:^|\/)\.\.?\//.test(path))
@@ -30,41 +26,8 @@ export function findHubFiles(source: Source, options: SeedOptions): Promise<Foun
     tree: `${endpoint}/api/datasets/${repository}/tree/${revision}`,
     file: `${endpoint}/datasets/${repository}/resolve/${revision}`,
   };
-  const ask = hubClient(endpoint, tokenOf(source, options), root);
+  const ask = hubClient(source, root, options);
   return findFiles(`${root}/${path}`, (location) => hubFolder(location, location.slice(root.length), urls, ask), place);
-}
-
-function tokenOf({ token }: Source, { env, path }: SeedOptions): string | null {
-  try {
-    return resolveKey(token, env);
-  } catch (error) {
-    throw badSeed(`${path}.token`, messageOf(error));
-  }
-}
-
-/** Answers null for what does not exist. */
-function hubClient(endpoint: string, token: string | null, root: string): Ask {
-  return async (url, headers = {}) => {
-    // `fetch` drops the header when it is redirected to another origin, as downloads are.
-    const authorization =
-      token && new URL(url).origin === new URL(endpoint).origin ? { authorization: `Bearer ${token}` } : undefined;
-    let fault = '';
-    for (let tries = 0; tries < TRIES; tries++) {
-      const response = await fetch(url, { headers: { ...headers, ...authorization } }).catch(() => null);
-      if (response?.ok) return response;
-      await response?.body?.cancel();
-      if (response?.status === 404) return null;
-      if (response?.status === 401 || response?.status === 403) {
-        throw badSeed(
-          root,
-          `The Hub refused access (HTTP ${response.status}). Check the name, and set the source's token if the data set is private or gated.`,
-        );
-      }
-      fault = response ? `it answered HTTP ${response.status}` : 'there was no answer';
-      if (response && response.status < 500) break;
-    }
-    throw new StoreError(`Could not read ${root} from ${new URL(endpoint).origin}: ${fault}.`);
-  };
 }
 
 function hubFolder(location: string, inside: string, urls: { tree: string; file: string }, ask: Ask): Folder {

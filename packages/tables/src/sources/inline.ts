@@ -1,5 +1,5 @@
 import { fromPlain, isRow, messageOf, type Row, type Value } from '#base';
-import { LIMITS } from '#schema';
+import { LIMITS, type SeedSource } from '#schema';
 import { isTooDeep, TOO_DEEP } from '../cells.ts';
 import { badSeed, type Column } from '../format.ts';
 import { nameColumns } from '../names.ts';
@@ -9,18 +9,21 @@ import type { SeedOptions, Table } from '../table.ts';
 import { conformTo, oversizedCell, pagesOf, settleValues, TOO_MANY_COLUMNS } from '../values.ts';
 
 /** Rows given in the job itself. */
-export function inlineTable(given: readonly object[], options: SeedOptions): Table {
+export function inlineTable(
+  { df: given, read_options }: Extract<SeedSource, { seed_type: 'df' }>,
+  options: SeedOptions,
+): Table {
   const place = `${options.path}.df`;
   const rows = given.map((row, index) => checkedRow(row, `${place}[${index}]`));
   return {
     name: place,
     async inspect() {
-      const [table, notes] = [emptyShape(), [] as string[]];
+      const [table, remarks] = [emptyShape(), { notes: [] }];
       for (const row of rows) observeRow(table, row);
       if (table.width > LIMITS.columns) throw badSeed(place, TOO_MANY_COLUMNS);
-      const settings = settingsOf(options, notes);
-      const columns = settleValues(nameColumns(table, settings), settings);
-      return profileOf(columns, rows.length, notes, columns);
+      const settings = settingsOf(options, remarks, read_options);
+      const columns = settleValues(nameColumns(table, settings), settings, place);
+      return profileOf(columns, rows.length, remarks, columns);
     },
     async *read(profile, cursor) {
       const rowAt = (index: number): Row => conformTo(profile.layout as unknown as Column[], rows[index] as Row);

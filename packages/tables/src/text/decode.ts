@@ -1,13 +1,14 @@
-import { isAscii, isUtf8 } from 'node:buffer';
-import { announcedEncoding } from '#base';
+import { isAscii } from 'node:buffer';
+import { announcedEncoding, guessEncoding } from '#base';
 import { bytesOf } from '../byte-source.ts';
 import { badSeed, type Position, type SeedFile, type Settings } from '../format.ts';
 import { gunzip, isGzip } from './gzip.ts';
 
 export interface TextLayout {
   gzip: boolean;
-  /** `ascii` until a byte shows which of UTF-8 and Windows-1252 the file is in. */
+  /** `ascii` until a byte shows more. */
   encoding: string;
+  guessed?: boolean;
   /** Past any byte order mark or preamble. */
   start: Position;
 }
@@ -16,16 +17,15 @@ export interface TextLayout {
 export class Undecodable extends Error {
   readonly before: string;
 
-  constructor(encoding: string, before: string) {
+  constructor(encoding: string, bytes: Uint8Array) {
     super(
       `This is not ${encoding.toUpperCase()} text. Set read_options.encoding to the file's encoding (such as windows-1252 or shift_jis), or save it as UTF-8.`,
     );
-    this.before = before;
+    // The block may begin inside a character.
+    this.before = /^.{0,3}[^\ufffd]*/s.exec(new TextDecoder(encoding).decode(bytes))?.[0] ?? '';
   }
 }
 
-/** A byte that Windows-1252 leaves unassigned, or more accents close together than a word has. */
-const NOT_WESTERN = /[\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{4}|(?:[\x80-\xff][@-~]?){5}/;
 const BLOCK_BYTES = 2 ** 18;
 const ALIASES: Record<string, string> = {
   'utf-8-sig': 'utf-8',
@@ -56,11 +56,8 @@ export async function detectText(file: SeedFile, { options }: Settings): Promise
   const announced = announcedEncoding(head);
   const chosen = options.encoding === undefined ? undefined : encodingNamed(options.encoding, file.name);
   const encoding = (announced?.markBytes ? announced.encoding : (chosen ?? announced?.encoding)) ?? 'ascii';
-  return { gzip, encoding, start: { offset: announced?.markBytes ?? 0, line: 1 } };
-}
-
-function countsBytes(encoding: string): boolean {
-  return /^(?:ascii|utf-|windows-|iso-8859-|koi8-|macintosh)/.test(encoding);
+  const guessed = announced?.markBytes === 0 && !chosen;
+  return { gzip, encoding, guessed, start: { offset: announced?.markBytes ?? 0, line: 1 } };
 }
 
 /** How far the text moves an offset: by bytes where the encoding lets them be counted, else by characters. */
@@ -69,75 +66,54 @@ export function offsetOf(text: string, encoding: string): number {
   return encoding.startsWith('utf-16') ? text.length * 2 : text.length;
 }
 
-/** The file's text from an offset, in blocks. Settles an `ascii` layout at the first byte that is not. */
+/** The file's text from an offset, in blocks. Settles an `ascii` layout at the first block that is not. */
 export async function* textBlocks(file: SeedFile, layout: TextLayout, offset: number): AsyncGenerator<string> {
-  const start = countsBytes(layout.encoding) ? offset : 0;
-  const decode = blockDecoder(layout);
+  const start = /^(?:ascii|utf-|windows-|iso-8859-|koi8-|macintosh)/.test(layout.encoding) ? offset : 0;
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  const decode = async (bytes: Buffer, final: boolean): Promise<string> => {
+    if (layout.encoding === 'ascii' && isAscii(bytes)) return bytes.toString('latin1');
+    try {
+      if (layout.encoding === 'ascii') {
+        layout.guessed = !beginsAsUtf8(bytes, final);
+        layout.encoding = layout.guessed ? await guessEncoding(bytes) : 'utf-8';
+      }
+      decoder ??= new TextDecoder(layout.encoding, { fatal: true, ignoreBOM: true });
+      return decoder.decode(bytes, { stream: true }) + (final ? decoder.decode() : '');
+    } catch {
+      throw new Undecodable(decoder?.encoding ?? 'utf-8', bytes);
+    }
+  };
   let toSkip = offset - start;
   let chunks: Uint8Array[] = [];
   let size = 0;
-  const take = (final: boolean): string => {
-    const text = decode(Buffer.concat(chunks), final);
+  const take = async (final: boolean): Promise<string> => {
+    const text = await decode(Buffer.concat(chunks), final);
     const skipped = Math.min(toSkip, text.length);
     [chunks, size, toSkip] = [[], 0, toSkip - skipped];
     return text.slice(skipped);
   };
   for await (const chunk of layout.gzip ? gunzip(file, start) : start < file.size ? file.stream(start) : []) {
     chunks.push(chunk);
-    if ((size += chunk.length) >= BLOCK_BYTES) yield take(false);
+    if ((size += chunk.length) >= BLOCK_BYTES) yield await take(false);
   }
-  yield take(true);
+  yield await take(true);
 }
 
-function blockDecoder(layout: TextLayout): (block: Buffer, final: boolean) => string {
-  let unfinished: Buffer = Buffer.alloc(0);
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
-  return (block, final) => {
-    const bytes = unfinished.length > 0 ? Buffer.concat([unfinished, block]) : block;
-    if (layout.encoding === 'ascii' || layout.encoding === 'utf-8') {
-      const whole = bytes.subarray(0, final ? undefined : wholeCharacters(bytes));
-      unfinished = bytes.subarray(whole.length);
-      if (isAscii(whole)) return whole.toString('latin1');
-      if (layout.encoding === 'utf-8' || !isWestern(whole)) {
-        layout.encoding = 'utf-8';
-        if (isUtf8(whole)) return whole.toString();
-        throw new Undecodable('utf-8', whole.toString().split('\ufffd', 1).join(''));
-      }
-      [layout.encoding, unfinished] = ['windows-1252', Buffer.alloc(0)];
-    }
-    decoder ??= new TextDecoder(layout.encoding, { fatal: true, ignoreBOM: true });
-    try {
-      // Without `stream`, Node reads Windows-1252 as Latin-1 and loses the euro sign and curly quotes.
-      return decoder.decode(bytes, { stream: true }) + (final ? decoder.decode() : '');
-    } catch {
-      throw new Undecodable(
-        layout.encoding,
-        new TextDecoder(layout.encoding).decode(bytes).split('\ufffd', 1).join(''),
-      );
-    }
-  };
-}
-
-/** Where the last UTF-8 character begins, unless it is ASCII: the block may end in the middle of it. */
-function wholeCharacters(bytes: Buffer): number {
-  for (let back = 1; back <= 3; back++) {
-    const byte = bytes[bytes.length - back] ?? 0;
-    if (byte < 0x80) break;
-    if (byte >= 0xc0) return bytes.length - back;
+/** The first line that is not ASCII decides, so that UTF-8 with a bad byte further on is refused, not garbled. */
+function beginsAsUtf8(bytes: Buffer, final: boolean): boolean {
+  const [line = ''] = /[\x80-\xff].*\s?/.exec(bytes.toString('latin1')) ?? [];
+  try {
+    new TextDecoder('utf-8', { fatal: true }).decode(Buffer.from(line, 'latin1'), { stream: !final });
+    return true;
+  } catch {
+    return false;
   }
-  return bytes.length;
-}
-
-/** Windows-1252 text has accents scattered among ASCII letters, where other scripts and damaged UTF-8 do not. */
-function isWestern(bytes: Buffer): boolean {
-  if (isUtf8(bytes)) return false;
-  const runs = bytes.toString('latin1').match(/[\x80-\xff](?:[@-~]?[\x80-\xff]){0,16}/g) ?? [];
-  const foreign = runs.filter((run) => NOT_WESTERN.test(run) || isUtf8(Buffer.from(run, 'latin1')));
-  return foreign.length * 10 < runs.length;
 }
 
 /** Call once the whole file has been read. */
-export function noteGuessedEncoding(file: SeedFile, { encoding }: TextLayout, { options, note }: Settings): void {
-  if (encoding !== 'windows-1252' || options.encoding !== undefined) return;
-  note(`${file.name} is not UTF-8 and is read as Windows-1252. If letters look wrong, set read_options.encoding.`);
+export function noteGuessedEncoding(file: SeedFile, { encoding, guessed }: TextLayout, settings: Settings): void {
+  if (!guessed) return;
+  const name = encoding.replace(/^w/, 'W');
+  settings.note(`${file.name} is not UTF-8 and is read as ${name}. If letters look wrong, set read_options.encoding.`);
+  if (!/1252|utf-16/.test(encoding)) settings.revise();
 }

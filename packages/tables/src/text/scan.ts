@@ -19,6 +19,8 @@ export interface Window {
 export interface Numbered<T> {
   line: number;
   value: T;
+  /** Line ends inside the record. */
+  extraLines?: number;
 }
 
 /** Takes the next record and moves the window past it. Undefined when the window holds no whole record. */

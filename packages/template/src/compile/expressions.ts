@@ -7,6 +7,7 @@ import { slice } from '../runtime/subscript.ts';
 import { describe, type Expression, type ExpressionOf, staticPath } from '../syntax/ast.ts';
 import { compileAccess, compilePath } from './access.ts';
 import { compileApplication, compileCall } from './calls.ts';
+import { arithmeticDoubter, asWritten, asWrittenIfFilled, castDoubter, takesText } from './cell-text.ts';
 import type { Context, Evaluate } from './scope.ts';
 
 type Compile = (node: Expression) => Evaluate;
@@ -47,12 +48,12 @@ export function compileExpression(node: Expression, context: Context): Evaluate 
       return (scope) => new Dict(entries.map(([key, value]) => [key(scope), value(scope)]));
     }
     case 'concat':
-      return compileConcat(node.items.map(compile));
+      return compileConcat(node.items.map((item) => compileText(item, context)));
     case 'call':
       return compileCall(node, compile);
     case 'filter':
     case 'test': {
-      const operand = compile(node.operand);
+      const operand = takesText(node) ? compileText(node.operand, context) : castDoubter(node, compile(node.operand));
       const apply = compileApplication(node.kind, node.application, compile);
       return (scope) => apply(operand(scope), scope);
     }
@@ -65,16 +66,38 @@ export function compileExpression(node: Expression, context: Context): Evaluate 
       return compileLogical(node.kind === 'or', compile(node.left), compile(node.right));
     case 'arithmetic': {
       const [operate, left, right] = [ARITHMETIC[node.operator], compile(node.left), compile(node.right)];
-      return (scope) => operate(left(scope), right(scope));
+      const doubt = arithmeticDoubter(node);
+      return (scope) => {
+        const [a, b] = [left(scope), right(scope)];
+        const result = operate(a, b);
+        doubt?.(a, b, scope);
+        return result;
+      };
     }
     case 'compare':
       return compileComparison(node, compile);
-    case 'conditional': {
-      const [test, consequent] = [compile(node.test), compile(node.consequent)];
-      const alternate = node.alternate ? compile(node.alternate) : () => NO_ELSE;
-      return (scope) => (isTruthy(test(scope)) ? consequent(scope) : alternate(scope));
-    }
+    case 'conditional':
+      return compileConditional(node, compile(node.test), compile);
   }
+}
+
+/** An expression whose result is printed, or used as text. */
+export function compileText(node: Expression, context: Context): Evaluate {
+  if (node.kind === 'conditional') {
+    context.nodes++;
+    return compileConditional(node, compileExpression(node.test, context), (inner) => compileText(inner, context));
+  }
+  const evaluate = compileExpression(node, context);
+  const isDefault = node.kind === 'filter' && ['default', 'd'].includes(node.application.name);
+  const guarded = isDefault ? node.operand : node.kind === 'or' ? node.left : undefined;
+  const written = guarded && asWrittenIfFilled(guarded, context);
+  return written ? (scope) => written(scope) ?? evaluate(scope) : asWritten(node, evaluate, context);
+}
+
+function compileConditional(node: ExpressionOf<'conditional'>, test: Evaluate, compile: Compile): Evaluate {
+  const consequent = compile(node.consequent);
+  const alternate = node.alternate ? compile(node.alternate) : () => NO_ELSE;
+  return (scope) => (isTruthy(test(scope)) ? consequent(scope) : alternate(scope));
 }
 
 function compileField(node: ExpressionOf<'attribute' | 'subscript'>, context: Context): Evaluate {

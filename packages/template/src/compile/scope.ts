@@ -4,11 +4,15 @@ import type { Host } from '../library/builtin.ts';
 import { mayBeJson, toItem } from '../runtime/cells.ts';
 import { type Item, Undefined } from '../runtime/items.ts';
 
+export type Doubt = 'blank' | 'text_as_number';
+
 export interface RenderOptions {
   /** The stream for the `random` filter. It is asked for once, and only if that filter runs. */
   random?: () => Random;
   /** A missing nested field was printed or tested. The path holds only names written in the template. */
   onMissing?(path: string): void;
+  /** A null seed cell was printed, or text was used as a number. Called once for each path in a render. */
+  onDoubt?(doubt: Doubt, path: string): void;
 }
 
 /** What the compiler knows about the template as it goes. */
@@ -19,6 +23,7 @@ export interface Context {
   readonly finalize: ((value: Value) => string) | undefined;
   /** Every name that the template binds anywhere. Any other name is a column, with no scope to search. */
   readonly locals: ReadonlySet<string>;
+  readonly seedColumns: ReadonlySet<string>;
   autoescape: boolean;
   /** Nodes compiled so far. The growth over a body is what one pass through it costs in steps. */
   nodes: number;
@@ -40,6 +45,7 @@ export class Run implements Host {
   readonly #options: RenderOptions | undefined;
   #random: Random | undefined;
   #loaded: Map<Value, Item> | undefined;
+  #doubted: Set<string> | undefined;
 
   constructor(row: Row, strict: boolean, options: RenderOptions | undefined) {
     this.row = row;
@@ -61,6 +67,12 @@ export class Run implements Host {
     this.#loaded ??= new Map();
     if (!this.#loaded.has(value)) this.#loaded.set(value, toItem(value, decode));
     return this.#loaded.get(value) as Item;
+  }
+
+  doubt(doubt: Doubt, path: string): void {
+    if (this.#doubted?.has(doubt + path)) return;
+    (this.#doubted ??= new Set()).add(doubt + path);
+    this.#options?.onDoubt?.(doubt, path);
   }
 
   /** A missing name. Using it is an error only in a strict render. */

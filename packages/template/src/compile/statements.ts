@@ -7,7 +7,7 @@ import { Dict, Instance, type Item, isTruthy, iterate, Markup, tuple, Undefined 
 import { toMarkup, toText } from '../runtime/print.ts';
 import type { Expression, Routine, Statement, StatementOf, Target } from '../syntax/ast.ts';
 import { compileApplication, compileCall } from './calls.ts';
-import { compileExpression } from './expressions.ts';
+import { compileExpression, compileText } from './expressions.ts';
 import { Loop } from './loop.ts';
 import type { Context, Evaluate, Render, Run, Scope } from './scope.ts';
 
@@ -39,7 +39,7 @@ export function compileBody(body: Statement[], context: Context): Render {
 function compileStatement(node: Exclude<Statement, { kind: 'text' }>, context: Context): Render {
   switch (node.kind) {
     case 'print':
-      return compilePrint(compileExpression(node.value, context), context);
+      return compilePrint(compileText(node.value, context), context);
     case 'if':
       return compileIf(node, context);
     case 'for':
