@@ -11,10 +11,16 @@ export function announcedEncoding(head: Uint8Array): { encoding: string; markByt
   return null;
 }
 
-/** The likeliest encoding of bytes that are not UTF-8, by its standard name. Tell the user: it is a guess. */
+/**
+ * The likeliest encoding of bytes that are not UTF-8, by its standard name. Tell the user: it is a guess.
+ * A near tie, or a letter or two, goes to the commonest: alone, chardet misread 12 of 196 English tables in it.
+ */
 export async function guessEncoding(bytes: Uint8Array): Promise<string> {
-  const { detect } = await import('chardet');
-  return new TextDecoder(detect(bytes) ?? undefined).encoding;
+  const matches = (await import('chardet')).analyse(bytes);
+  const western = matches.find(({ name }) => name === 'windows-1252' || name === 'ISO-8859-1')?.confidence ?? 0;
+  const best =
+    bytes.filter((byte) => byte > 127).length > 2 && matches.find(({ confidence }) => confidence > western + 5);
+  return new TextDecoder(best ? best.name : 'windows-1252').encoding;
 }
 
 /** A whole file as text, and the encoding that was guessed for it, if one had to be. */
