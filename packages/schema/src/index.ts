@@ -13,6 +13,7 @@ export * from './operator.ts';
 export * from './parse.ts';
 export * from './parse-document.ts';
 export * from './parse-job.ts';
+export * from './reshape.ts';
 export * from './result.ts';
 export * from './run-config.ts';
 export { folderName, positiveInt } from './scalars.ts';

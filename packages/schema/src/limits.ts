@@ -17,4 +17,9 @@ export const LIMITS = {
   replyBytes: 64 * 2 ** 20,
   /** A seed that has to be unpacked in memory: a workbook, or one Parquet row group. */
   unpackedBytes: 2 ** 30,
+  /** What `explode` or `chunk` may make of one row: its rows, and the copies of its cells in them. */
+  fanOutRows: 100_000,
+  fanOutBytes: 2 ** 30,
+  /** The members of one row of a `group`. Together they are one cell. */
+  groupRows: 100_000,
 } as const;

@@ -31,18 +31,60 @@ export const failureKindSchema = z.enum([
   'tool_error',
   'custom_error',
   'batch_lost',
+  'incomplete_group',
+  'too_large',
 ]);
 export type FailureKind = z.output<typeof failureKindSchema>;
 
 const anyCell = z.unknown() as z.ZodType<PlainValue>;
 
+const rowOrigin = {
+  source_row_index: count.nullable(),
+  seed_record_id: anyCell,
+  /** After a reshape: the indices that led from the record to the row. */
+  path: z.array(count).optional(),
+  /** For a group that is of no one record: its `by` columns. */
+  group_key: z.record(z.string(), anyCell).optional(),
+};
+export type RowOrigin = z.output<z.ZodObject<typeof rowOrigin>>;
+
 const rowIdentity = {
   /** Only in workflows. */
   stage: z.string().optional(),
   seed_row_index: count,
-  source_row_index: count.nullable(),
-  seed_record_id: anyCell,
+  ...rowOrigin,
 };
+
+export const filterCauseSchema = z.enum([
+  'empty',
+  'filter',
+  'duplicate',
+  'against',
+  'processor',
+  'callback',
+  'surplus',
+]);
+export type FilterCause = z.output<typeof filterCauseSchema>;
+
+/** A row that was removed on purpose. */
+export const filteredRowSchema = z.object({
+  stage: z.string().optional(),
+  ...rowOrigin,
+  cause: filterCauseSchema,
+  /** Its place in the stage's `reshape`, if a step of that removed it. */
+  step: count.optional(),
+  /** For a duplicate: the id of the row that stays, and the rest of that row's origin. */
+  duplicate_of: anyCell.optional(),
+  kept: z.object(rowOrigin).optional(),
+  /** The row of `against` that it matches, from 0. */
+  against_row_index: count.optional(),
+  similarity: z.number().optional(),
+});
+export type FilteredRow = z.output<typeof filteredRowSchema>;
+
+/** Rows that a step lost count among those that it and the later steps give, as they do in the stage's ledger. */
+export const reshapeCountsSchema = z.object({ type: z.string(), rows_in: count, rows_out: count, filtered: count });
+export type ReshapeCounts = z.output<typeof reshapeCountsSchema>;
 
 export const terminalFailureSchema = z.object({
   ...rowIdentity,
@@ -146,6 +188,8 @@ export const stageResultSchema = z.object({
   counts: countsSchema,
   usage: usageSchema,
   retry: retrySummarySchema.nullable(),
+  /** Only for a stage that has a `reshape`: one for each step. */
+  reshape: z.array(reshapeCountsSchema).optional(),
 });
 export type StageResult = z.output<typeof stageResultSchema>;
 

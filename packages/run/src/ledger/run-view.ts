@@ -8,7 +8,7 @@ import { readInvocation } from '../records/invocation.ts';
 import type { Marker } from '../records/marker.ts';
 import { loadState, openedRound, type State, withRound } from '../records/state.ts';
 import { readFailures, tallySoFar } from '../records/tally.ts';
-import { originOf } from '../records/work-row.ts';
+import { plainOrigin } from '../records/work-row.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 
@@ -65,8 +65,7 @@ export async function* unresolvedOf(store: Store, run: RunView, hasEnded: boolea
       yield {
         ...stageKey(run.job, stage),
         seed_row_index: row.position,
-        ...originOf(row),
-        seed_record_id: toPlain(row.seed_record_id),
+        ...plainOrigin(row),
         state: isFinal ? (row.failed ? 'failed' : 'rejected') : 'cancelled',
         attempts,
         predicate: row.verdict === 'rejected' && !row.failed ? false : null,

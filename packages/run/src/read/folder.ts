@@ -20,6 +20,7 @@ import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
 import { ownerOf } from '../records/owner.ts';
 import { readPart } from '../records/parts.ts';
 import { loadState } from '../records/state.ts';
+import { plainOrigin } from '../records/work-row.ts';
 import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 
@@ -109,7 +110,7 @@ export class StoredRun implements RunFolder {
     const only = scope === 'run' ? undefined : (await this.invocation()).generation;
     if (!view) return;
     for await (const failure of failuresOf(this.store, view, { only })) {
-      yield { ...failure, seed_record_id: toPlain(failure.seed_record_id) };
+      yield { ...failure, ...plainOrigin(failure) };
     }
   }
 

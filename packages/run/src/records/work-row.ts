@@ -1,23 +1,45 @@
 import * as z from 'zod';
-import { isRow, type Row, type Value } from '#base';
+import { isRow, type Row, toPlain, type Value } from '#base';
+import type { Origin } from '#reshape';
+import type { RowOrigin } from '#schema';
 import type { Store } from '#store';
 import { fingerprintSchema, readFingerprinted } from './checked.ts';
 import { decode, splitLines } from './io.ts';
 
-/** The caller's record that a row came from, however many stages ago. */
-export interface Origin {
-  source_row_index: number | null;
-  seed_record_id: Value;
+export type { Origin };
+
+export function originOf({ source_row_index, seed_record_id, path, group_key, ancestor }: Origin): Origin {
+  if (!path) return { source_row_index, seed_record_id };
+  return {
+    source_row_index,
+    seed_record_id,
+    path,
+    ...(group_key && { group_key }),
+    ...(ancestor !== undefined && { ancestor }),
+  };
 }
 
-export function originOf({ source_row_index, seed_record_id }: Origin): Origin {
-  return { source_row_index, seed_record_id };
+/** An origin as callers see it. */
+export function plainOrigin({ source_row_index, seed_record_id, path, group_key }: Origin): RowOrigin {
+  return {
+    source_row_index,
+    seed_record_id: toPlain(seed_record_id),
+    ...(path && { path }),
+    ...(group_key && { group_key: toPlain(group_key) }),
+  };
 }
+
+export const originSchema = z.object({
+  source_row_index: z.int().min(0).nullable(),
+  seed_record_id: z.unknown() as z.ZodType<Value>,
+  path: z.array(z.int()).optional(),
+  group_key: z.custom<Row>(isRow).optional(),
+  ancestor: z.int().optional(),
+});
 
 const workRowSchema = z.object({
   position: z.int().min(0),
-  source_row_index: z.int().min(0).nullable(),
-  seed_record_id: z.unknown() as z.ZodType<Value>,
+  ...originSchema.shape,
   values: z.custom<Row>(isRow),
   /** Set once some attempt has filled every column. `values` is then the latest such attempt. */
   verdict: z.enum(['accepted', 'rejected', 'undecided']).optional(),

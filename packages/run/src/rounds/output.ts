@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Field, mapOrdered, type Row, type Value } from '#base';
+import { type Field, mapOrdered, type Row } from '#base';
 import type { Store } from '#store';
 import { readChecked } from '../records/checked.ts';
 import { publishedKey } from '../records/layout.ts';
@@ -8,7 +8,7 @@ import { readPart } from '../records/parts.ts';
 import { fromRanges } from '../records/ranges.ts';
 import { batchCount, type Round, type StageState, type State } from '../records/state.ts';
 import { readIndex } from '../records/tally.ts';
-import { originOf } from '../records/work-row.ts';
+import { originOf, originSchema } from '../records/work-row.ts';
 import type { Sequence } from '../rows/sequence.ts';
 import type { LineHead } from '../rows/snapshot.ts';
 import type { StageView } from './kind.ts';
@@ -16,9 +16,7 @@ import type { StageView } from './kind.ts';
 export const READ_AHEAD = 3;
 const CALLBACK_FOLDER = 'callback-output';
 
-const headsSchema = z.array(
-  z.object({ from: z.int(), source_row_index: z.int().nullable(), seed_record_id: z.unknown() as z.ZodType<Value> }),
-);
+const headsSchema = z.array(originSchema.extend({ from: z.int() }));
 
 /** A row of a stage's output, with the caller's record that it came from. */
 export interface TracedRow {

@@ -1,7 +1,7 @@
 import { range, sum } from '#base';
 import type { Store } from '#store';
 import type { Segment, StageInput } from '../records/state.ts';
-import type { WorkRow } from '../records/work-row.ts';
+import { originOf, type WorkRow } from '../records/work-row.ts';
 import { inputRows, type Order } from './order.ts';
 import { chunkKey, decodeCells, decodeHead, readChunk } from './snapshot.ts';
 
@@ -53,8 +53,7 @@ export class Sequence {
         current = { segment, chunk, lines: await this.#chunk(segment, chunk) };
       }
       const line = current.lines[row % segment.chunk_rows] as string;
-      const { source_row_index, seed_record_id } = decodeHead(line);
-      rows.push({ position, source_row_index, seed_record_id, values: decodeCells(line, this.#seed.input.fields) });
+      rows.push({ position, ...originOf(decodeHead(line)), values: decodeCells(line, this.#seed.input.fields) });
     }
     return rows;
   }

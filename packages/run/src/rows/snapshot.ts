@@ -18,17 +18,18 @@ export interface LineHead extends Origin {
 
 /** A row of a snapshot is its head, a tab and its cells, so that heads can be read without parsing cells. */
 export function encodeLine(
-  { from, source_row_index, seed_record_id }: LineHead,
+  { from, source_row_index, seed_record_id, path, group_key, ancestor }: LineHead,
   row: Row,
   fields: readonly Field[],
 ): string {
   const cells = fields.map(({ name }) => getOwn(row, name) ?? null);
-  return `[${from},${source_row_index},${stringifyJson(seed_record_id)}]\t${stringifyJson(cells)}`;
+  const reshaped = path ? `,${stringifyJson({ path, group_key, ancestor })}` : '';
+  return `[${from},${source_row_index},${stringifyJson(seed_record_id)}${reshaped}]\t${stringifyJson(cells)}`;
 }
 
 export function decodeHead(line: string): LineHead {
-  const head = parseJson(line.slice(0, line.indexOf('\t'))) as [number, number | null, Value];
-  return { from: head[0], source_row_index: head[1], seed_record_id: head[2] };
+  const head = parseJson(line.slice(0, line.indexOf('\t'))) as [number, number | null, Value, Partial<Origin>?];
+  return { from: head[0], source_row_index: head[1], seed_record_id: head[2], ...head[3] };
 }
 
 export function decodeCells(line: string, fields: readonly Field[]): Row {
