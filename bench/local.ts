@@ -16,6 +16,7 @@ import {
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Command, compare, median, ROOT, runOnce, type Sample, SCRATCH } from './measure.ts';
+import { memory as peakMemory } from './memory.ts';
 
 export interface Figure {
   work: string;
@@ -109,14 +110,9 @@ function overHttp(
   width: number,
 ): Figure[] {
   const loop = (client: string): Command => baseline(client, endpoint, rows, width);
-  const [ours, sockets, undici] = compare(
-    runs,
-    create(workload(name, rows), endpoint),
-    loop('sockets'),
-    loop('undici'),
-  );
+  const [ours, http, undici] = compare(runs, create(workload(name, rows), endpoint), loop('http'), loop('undici'));
   return [
-    atMost(work, most, ours, 'a loop on raw sockets', sockets),
+    atMost(work, most, ours, 'a loop on node:http', http),
     atMost('the same', most, ours, 'a loop on undici', undici),
   ];
 }
@@ -214,7 +210,7 @@ export const LOCAL: Record<string, (bench: Bench) => Figure[] | Promise<Figure[]
       args: ['-e', '0'],
     });
     return [
-      atMost('w4: cold start, 10 calls', 8, run, '`node -e 0`', node),
+      atMost('w4: cold start, 10 calls', 4, run, '`node -e 0`', node),
       atMost("importing the batch Lambda's bundle", 6, imported, '`node -e 0`', node),
     ];
   },
@@ -236,6 +232,8 @@ export const LOCAL: Record<string, (bench: Bench) => Figure[] | Promise<Figure[]
       scaling('a 1 GB CSV seed, with its ids checked', ...compare(runs, fromCsv(102.4), fromCsv(1024))),
     ];
   },
+
+  memory: peakMemory,
 
   cohort({ runs }) {
     const job = JSON.parse(readFileSync(join(ROOT, 'bench/workloads/cohort.json'), 'utf8'));

@@ -4,6 +4,7 @@ import { basename, resolve } from 'node:path';
 import { collect, systemClock } from '#base';
 import {
   amendJob,
+  captureFailures,
   checkJobModels,
   type LocalOptions,
   type LocalRun,
@@ -154,5 +155,5 @@ function handleOf(folder: RunFolder, location: string | null = folder.store.loca
 async function resultWithFailures(folder: RunFolder): Promise<Result> {
   const [result, { job }] = await Promise.all([folder.result(), folder.invocation()]);
   if (!job.capture_terminal_failures) return result;
-  return { ...result, terminal_failures: await collect(folder.failures('invocation')) };
+  return { ...result, terminal_failures: await captureFailures(folder) };
 }

@@ -1,3 +1,4 @@
+export { captureFailures } from './read/captured.ts';
 export { openRun } from './read/folder.ts';
 export type * from './contract.ts';
 export { amendJob, type Amendments } from './job/amend.ts';

@@ -1,17 +1,19 @@
 import { writeSync } from 'node:fs';
+import pico from 'picocolors';
 import { stringifyJson } from '#base';
 import { FanmillError } from '#schema';
 import { errorDocument, EXIT, exitCodeOfError } from './exit.ts';
 import { safe } from './text.ts';
 
-const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, cyan: 36 };
-export type Style = keyof typeof STYLES;
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'blue' | 'cyan';
 export type Paint = (style: Style, text: string) => string;
 
 function painterFor(stream: NodeJS.WriteStream): Paint {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  // picocolors decides only for stdout, and would colour a piped answer in CI.
   const isColoured = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY && TERM !== 'dumb');
-  return isColoured ? (style, text) => `\x1b[${STYLES[style]}m${text}\x1b[0m` : (_style, text) => text;
+  const colours = pico.createColors(Boolean(isColoured));
+  return (style, text) => colours[style](text);
 }
 
 const CLEAR_LINE = '\r\x1b[2K';

@@ -1,5 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { counted, stringifyJson } from '#base';
 import type { Result } from '#schema';
 
@@ -21,12 +22,9 @@ export function shorten(text: string, limit: number): string {
   return text.length <= limit ? text : `${text.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
-const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\u{1f300}-\u{1faff}]/gu;
-
 /** The terminal columns that a line takes. */
 export function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
-  return Array.from(stripVTControlCharacters(text).replace(/\p{M}/gu, '').replace(WIDE, '..')).length;
+  return stringWidth(text);
 }
 
 export function padded(text: string, width: number): string {
@@ -53,22 +51,14 @@ export function table(rows: (string | number)[][]): string[] {
 
 /** Breaks safe text into lines of at most `width` columns, between words where it can. */
 export function wrap(text: string, width: number): string[] {
-  const lines: string[] = [];
-  for (const paragraph of text.replaceAll('\t', '  ').split('\n')) {
-    let line = '';
-    for (const word of paragraph.match(/ *[^ ]+/g) ?? []) {
-      for (const piece of widthOf(word) > width ? Array.from(word) : [word]) {
-        if (line !== '' && widthOf(line + piece) > width) {
-          lines.push(line);
-          line = piece.trimStart();
-        } else {
-          line += piece;
-        }
-      }
-    }
-    lines.push(line);
-  }
-  return lines;
+  return text
+    .replaceAll('\t', '  ')
+    .split('\n')
+    .flatMap((line) => {
+      // Indentation, as of code, is kept on every line that it wraps to.
+      const margin = ' '.repeat(Math.min(line.length - line.trimStart().length, width >> 1));
+      return indented(wrapAnsi(line, width - margin.length, { hard: true }).split('\n'), margin);
+    });
 }
 
 export function indented(lines: string[], margin = '  '): string[] {

@@ -1,14 +1,16 @@
-/** How many rows a batch can hold in a Lambda's memory, as far as the config and the seed tell. */
+/** How many rows a batch can hold in memory, as far as the config and the seed tell. */
 import { sum } from '#base';
 import type { Column } from '#columns';
 import { timeoutOf } from '#models';
 import type { ModelConfig } from '#schema';
+import type { Driver } from '../records/driver.ts';
 import type { StageInput } from '../records/state.ts';
-import { inputRows } from '../rows/order.ts';
 import type { CompiledStage } from './compile.ts';
 
 /** Of cells. A batch needs several times as much while it writes them. */
 const BATCH_BYTES = 128 * 2 ** 20;
+/** Of input, in one batch and in all the batches that share a process. */
+const SHARED_PROCESS_BYTES = { batch: 8 * 2 ** 20, all: 32 * 2 ** 20 };
 const MOST_ROWS = 50_000;
 const SMALL_CELL_BYTES = 256;
 const EMBEDDING_BYTES = 32 * 1024;
@@ -29,12 +31,29 @@ export function longestCallMs(models: ModelConfig[]): number {
   return Math.max(USUAL_TIMEOUT_S * 1000, ...models.map(timeoutOf));
 }
 
+function inputRowBytes(input: StageInput | null): number {
+  return Math.max(
+    0,
+    ...(input?.segments ?? []).map(({ row_bytes, bytes, rows }) => row_bytes ?? bytes / Math.max(1, rows)),
+  );
+}
+
+/** The most rows of this input that a batch may hold, whatever its columns add. */
+export function mostInputRows(input: StageInput | null, driver: Driver): number {
+  const bytes = driver.separateProcesses ? BATCH_BYTES : SHARED_PROCESS_BYTES.batch;
+  return Math.max(1, Math.floor(bytes / inputRowBytes(input)));
+}
+
+/** The most batches of this input that one process may hold. One is written while another is filled. */
+export function mostBatchesHeld(input: StageInput | null, batchSize: number): number {
+  return Math.max(2, Math.floor(SHARED_PROCESS_BYTES.all / (inputRowBytes(input) * batchSize)));
+}
+
 /** Zero where a batch must keep its usual size: its cells can't be foreseen, or its results would follow its size. */
 export function mostBatchRows({ stage, config, pipeline }: CompiledStage, input: StageInput | null): number {
   const processors = [...stage.config.processors, ...stage.output_processors];
   if (stage.config.record_selection || processors.some(({ processor_type }) => processor_type === 'custom')) return 0;
-  const seedBytes = input ? sum(input.segments, ({ bytes }) => bytes) / Math.max(1, inputRows(input)) : 0;
-  const rowBytes = seedBytes + sum(config.columns, (column) => cellBytes(column, config.models));
+  const rowBytes = inputRowBytes(input) + sum(config.columns, (column) => cellBytes(column, config.models));
   const copies = pipeline.tables.length * (stage.retry_until ? RETRY_COPIES : 1);
   return Math.min(MOST_ROWS, Math.floor(BATCH_BYTES / (rowBytes * copies)));
 }

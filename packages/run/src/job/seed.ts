@@ -74,6 +74,8 @@ export interface CopyOptions {
   store: Store | null;
   prefix: string;
   checkpoints: Checkpoints;
+  /** Those of the copy that the digest is to be compared with. */
+  chunkRows?: number | undefined;
   /** The columns whose cells may name images, which are then copied too. */
   imageColumns: string[];
   /** Rows that will never be used keep only their ids. */
@@ -108,7 +110,7 @@ export async function copySeed(seed: Seed, options: CopyOptions): Promise<Snapsh
     }
   }
   const snapshot = await checkpoints.run<SnapshotProgress<Cursor>, Snapshot>('seed', (resumption) =>
-    writeSnapshot({ store, prefix, read, ...resumption }),
+    writeSnapshot({ store, prefix, read, chunkRows: options.chunkRows, ...resumption }),
   );
   if (snapshot.segment.rows !== profile.rowCount) {
     throw new InvalidJobError({

@@ -10,7 +10,7 @@ import type { Runtime } from '../contract.ts';
 import type { Driver } from '../records/driver.ts';
 import type { StageInput } from '../records/state.ts';
 import type { CompiledStage } from './compile.ts';
-import { mostBatchRows, timeoutSeconds } from './footprint.ts';
+import { mostBatchesHeld, mostBatchRows, mostInputRows, timeoutSeconds } from './footprint.ts';
 
 const DEFAULT_BATCH_ROWS = 1000;
 const MOST_BATCHES = 100_000;
@@ -51,7 +51,7 @@ interface Limit {
 export function chooseBatchSize(place: Place, stage: CompiledStage, rows: number, input: StageInput | null): number {
   const { job, driver } = place;
   if (job.run_config.buffer_size !== undefined) return job.run_config.buffer_size;
-  const least = Math.max(DEFAULT_BATCH_ROWS, Math.ceil(rows / MOST_BATCHES));
+  const least = Math.max(Math.min(DEFAULT_BATCH_ROWS, mostInputRows(input, driver)), Math.ceil(rows / MOST_BATCHES));
   if (!driver.separateProcesses) return least;
   const most = mostBatchRows(stage, input);
   const limits = limitsOf(stage.config.models, place.runtime.operator.providers);
@@ -68,13 +68,23 @@ export function chooseBatchSize(place: Place, stage: CompiledStage, rows: number
 }
 
 /** How many batches run at once. `stage` is null for a round that fills no columns. */
-export function chooseLanes(place: Place, stage: CompiledStage | null, batches: number, batchSize: number): number {
+export function chooseLanes(
+  place: Place,
+  stage: CompiledStage | null,
+  batches: number,
+  batchSize: number,
+  input: StageInput | null,
+): number {
   const asked = place.job.run_config.max_concurrent_row_groups;
   const models = stage?.config.models ?? [];
   if (batches <= 1) return 1;
   if (!place.driver.separateProcesses) {
     // Batches that only wait for their last slow rows must not leave the models idle.
-    const wanted = Math.min(MOST_LOCAL_LANES, 3 + Math.ceil((8 * parallelLimit(models)) / batchSize));
+    const wanted = Math.min(
+      MOST_LOCAL_LANES,
+      mostBatchesHeld(input, batchSize),
+      3 + Math.ceil((8 * parallelLimit(models)) / batchSize),
+    );
     return Math.min(batches, asked ?? wanted);
   }
   const limits = limitsOf(models, place.runtime.operator.providers);

@@ -1,4 +1,4 @@
-import { collect, counted, onAbort } from '#base';
+import { counted, onAbort } from '#base';
 import { DamagedRunError, type Job, type Result, StoreError } from '#schema';
 import type { Store } from '#store';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
@@ -6,6 +6,7 @@ import type { Invocation, LocalOptions, LocalRun, Runtime } from '../contract.ts
 import { beginRun } from '../job/begin.ts';
 import { ResumeMismatchError, RunExistsError } from '../job/errors.ts';
 import { seedSourceOf } from '../job/seed.ts';
+import { captureFailures } from '../read/captured.ts';
 import { StoredRun } from '../read/folder.ts';
 import { IN_PROCESS } from '../records/driver.ts';
 import { CANCELLED } from '../records/halt.ts';
@@ -117,7 +118,7 @@ async function admitOrLeave(context: RunContext, steps: OpenSteps, options: Admi
 
 async function capturedFailures(folder: StoredRun, { error }: Result): Promise<Result['terminal_failures']> {
   try {
-    return await collect(folder.failures('invocation'));
+    return await captureFailures(folder);
   } catch (cause) {
     // The result says why they can't be read, and is worth more than a second error.
     if (error?.code === 'store_unavailable' || error?.code === 'damaged_run') return null;

@@ -11,7 +11,14 @@ const count = z.int().min(0);
 const fields = z.array(z.looseObject({ name: z.string(), type: z.looseObject({}) })) as unknown as z.ZodType<Field[]>;
 
 /** Rows in chunks of a fixed length, so that a row's number gives its key. */
-const segmentSchema = z.object({ prefix: z.string(), rows: count, chunk_rows: count, bytes: count });
+const segmentSchema = z.object({
+  prefix: z.string(),
+  rows: count,
+  chunk_rows: count,
+  bytes: count,
+  /** The mean size of a row where rows are largest. */
+  row_bytes: count.optional(),
+});
 export type Segment = z.output<typeof segmentSchema>;
 
 const stageInputSchema = z.object({

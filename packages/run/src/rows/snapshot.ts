@@ -9,6 +9,8 @@ import type { Origin } from '../records/work-row.ts';
 
 const CHUNK_ROWS = 1000;
 const CHUNK_BYTES = 2 * 2 ** 20;
+/** A chunk that grows past this shows that the first rows were no guide to the rest. */
+const MOST_CHUNK_BYTES = 16 * 2 ** 20;
 const SAMPLE_ROWS = 8;
 
 export interface LineHead extends Origin {
@@ -78,6 +80,8 @@ export interface SnapshotOptions<Cursor> {
   prefix: string;
   read(cursor: Cursor | undefined): AsyncIterable<LinePage<Cursor>>;
   saved: SnapshotProgress<Cursor> | undefined;
+  /** By default it follows from the first rows. A digest can be compared only with one of the same. */
+  chunkRows?: number | undefined;
   /** Called after each chunk. It throws to stop there. */
   checkpoint: (progress: () => SnapshotProgress<Cursor>) => Promise<void>;
 }
@@ -85,21 +89,29 @@ export interface SnapshotOptions<Cursor> {
 /** Streams rows into chunks. Chunks and digest depend on the rows alone, not on their pages or on any pause. */
 export async function writeSnapshot<Cursor>(options: SnapshotOptions<Cursor>): Promise<Snapshot> {
   const { store, prefix, saved } = options;
-  const segment = saved?.segment ?? { prefix, rows: 0, chunk_rows: 0, bytes: 0 };
+  const segment: Segment = saved?.segment ?? { prefix, rows: 0, chunk_rows: options.chunkRows ?? 0, bytes: 0 };
   let digest = saved?.digest ?? '';
   let skip = saved?.skip ?? 0;
   let lines: string[] = [];
+  let held = 0;
   const flush = async (): Promise<void> => {
     const body = Buffer.from(encodeCheckedLines(lines));
     await store?.put(chunkKey(segment, segment.rows / segment.chunk_rows), body);
     digest = createHash('sha256').update(digest).update(body).digest('hex');
     segment.rows += lines.length;
     segment.bytes += body.length;
-    lines = [];
+    segment.row_bytes = Math.max(segment.row_bytes ?? 0, Math.ceil(body.length / Math.max(SAMPLE_ROWS, lines.length)));
+    [lines, held] = [[], 0];
   };
   for await (const { lines: page, cursor } of options.read(saved?.cursor)) {
     for (let index = skip; index < page.length; index++) {
       lines.push(page[index] as string);
+      held += (page[index] as string).length;
+      if (store && held > MOST_CHUNK_BYTES && segment.chunk_rows > SAMPLE_ROWS) {
+        const chunkRows = Math.max(SAMPLE_ROWS, lines.length >> 2);
+        // Under other keys, which an overlapping call that is still on the longer chunks can't overwrite.
+        return writeSnapshot({ ...options, prefix: `${prefix}-by-${chunkRows}`, saved: undefined, chunkRows });
+      }
       if (segment.chunk_rows === 0 && lines.length === SAMPLE_ROWS) segment.chunk_rows = chunkRowsFor(lines);
       if (lines.length !== segment.chunk_rows) continue;
       await flush();

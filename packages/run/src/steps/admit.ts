@@ -116,6 +116,7 @@ async function takeSeed(
     store: stored ? null : context.store,
     prefix: generationKey(context.generation, 'seed'),
     checkpoints: context.checkpoints,
+    chunkRows: stored?.segments[0]?.chunk_rows,
     imageColumns: fields.map(({ name }) => name).filter((name) => imageInputs.has(name)),
     isUsed: used && ((row) => used.has(row)),
     runtime: context.runtime,

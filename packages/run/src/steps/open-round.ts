@@ -55,7 +55,7 @@ export async function openRound(
     round: round.id,
     generation,
     batches: items.length,
-    lanes: chooseLanes(context, compiled, items.length, round.batch_size),
+    lanes: chooseLanes(context, compiled, items.length, round.batch_size, view.stored.input),
   };
   await new WorkList(store, open).write(items);
   const opened = { ...withRound(state, index, round), open };
