@@ -59,6 +59,10 @@ export class BatchCell implements Cell {
     const known = this.recall(key);
     if (known) return known.value as unknown as ModelReplies[R['kind']];
     let sent = false;
+    const markSent = (now: boolean): void => {
+      progress.callsInFlight += Number(now) - Number(sent);
+      sent = now;
+    };
     try {
       return await gateway.call(alias, request, {
         priority: this.position,
@@ -67,12 +71,11 @@ export class BatchCell implements Cell {
         abort: control.abort,
         beforeSend: () => {
           this.checkWanted();
-          if (!sent) progress.callsInFlight++;
-          sent = true;
+          markSent(true);
           return budget?.reserve();
         },
         onOutcome: (model, usage, reply) => {
-          sent = false;
+          markSent(false);
           budget?.spend(usage);
           addModelUsage(progress.usage, model, usage);
           this.hasPaid ||= Boolean(reply);
@@ -84,7 +87,7 @@ export class BatchCell implements Cell {
       if (!(error instanceof Interrupted && sent && lastChance && !control.halt)) throw error;
       throw new CellError('timeout', "the call never finished within one Lambda's time limit");
     } finally {
-      if (sent) progress.callsInFlight--;
+      markSent(false);
     }
   }
 
