@@ -301,11 +301,12 @@ describe('the OpenAPI document', () => {
     const id = await api.start(job);
     await api.ended(id);
     const bodies = { '/uploads': { filename: 'a.csv' }, '/runs/{id}/resume': { retry_failed: true } };
+    const queries = { '/runs/{id}/explanation': '?id=7E0' };
     for (const [path, methods] of Object.entries<object>(document.paths)) {
       for (const [method, { requestBody, responses }] of Object.entries(methods)) {
         const body = requestBody && (bodies[path] ?? job);
         if (body) expect(faultsOf(requestBody, body), path).toBeNull();
-        const reply = await api.call(method.toUpperCase(), path.replace('{id}', id), body);
+        const reply = await api.call(method.toUpperCase(), path.replace('{id}', id) + (queries[path] ?? ''), body);
         expect(responses, path).toHaveProperty(String(reply.status));
         expect(faultsOf(responses[reply.status], reply.body), path).toBeNull();
       }

@@ -51,6 +51,8 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     const pages = await api.pages(`/runs/${id}/failures`, 'failures', 3);
     const ids = pages.map((page) => page.map((failure) => failure.seed_record_id));
     expect(ids).toEqual([['id-7', 'id-14', 'id-21'], ['id-28']]);
+    const [{ rows: explained }] = (await api.get(`/runs/${id}/explanation?id=id-21`)).body.stages;
+    expect(explained).toMatchObject([{ state: 'failed', cells: { n: 21 }, detail: { error: { type: 'Error' } } }]);
     const files = (await api.pages(`/runs/${id}/files`, 'files', 4)).flat();
     expect(files.filter((file) => file.path.startsWith('parquet-files/'))).toHaveLength(2);
     for (const { path, url } of files) {

@@ -41,3 +41,11 @@ export function editDistance(a: string, b: string): number {
   }
   return above[b.length] as number;
 }
+
+/** A long text's start and end, with a note between them of how much is left out. */
+export function clipped(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const head = text.slice(0, Math.ceil(limit * 0.6)).replace(/[\ud800-\udbff]$/, '');
+  const tail = text.slice(-Math.floor(limit * 0.4)).replace(/^[\udc00-\udfff]/, '');
+  return `${head} [… ${counted(text.length - head.length - tail.length, 'character')} left out …] ${tail}`;
+}

@@ -1,5 +1,6 @@
 import { getOwn, suggest } from '#base';
 import { CellError, type FailureKind, Halt, Interrupted } from '#schema';
+import { describeThrown } from './error-place.ts';
 import type { ColumnScope } from './scope.ts';
 
 const EXAMPLES = {
@@ -38,6 +39,6 @@ export async function callPlugin<T>(
   } catch (error) {
     if (error instanceof CellError || error instanceof Halt || error instanceof Interrupted) throw error;
     if (signal.aborted) throw new Interrupted();
-    throw new CellError(kind, `the plugin "${name}" threw an error`, { cause: error });
+    throw new CellError(kind, `the plugin "${name}" threw ${describeThrown(error)}`, { cause: error });
   }
 }

@@ -5,7 +5,7 @@ import type { Job, ModelConfig, Result } from '#schema';
 export interface RunHandle
   extends Pick<
     RunFolder,
-    'result' | 'outline' | 'fields' | 'rows' | 'failures' | 'unresolved' | 'metadata' | 'cancel'
+    'result' | 'outline' | 'fields' | 'rows' | 'failures' | 'unresolved' | 'explain' | 'metadata' | 'cancel'
   > {
   /** What `Backend.open` takes: a folder, an `s3://` prefix or the run's URL. Null for a preview. */
   readonly location: string | null;

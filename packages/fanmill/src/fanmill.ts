@@ -113,5 +113,5 @@ function settle(ended: EndedRun, env?: Environment): Run {
   // A deployment reads the seed after it has accepted the run.
   if (error?.code === 'invalid_job') throw new InvalidJobError({ path: '', message: error.message });
   const Failure = ERRORS[error?.code ?? ''] ?? (status === 'stopped' ? RunStoppedError : RunError);
-  throw new Failure(run.result, run.location, () => run.unresolved());
+  throw new Failure(run.result, run.location, () => run.unresolved(), run.explain);
 }

@@ -13,9 +13,13 @@ export type {
 export { defineColumn } from '#columns';
 export type { ProgressEvent, Validation } from '#run';
 export {
+  type CellDetail,
   type Counts,
   DamagedRunError,
   EarlyShutdownError,
+  type ExplainedRow,
+  type ExplainTarget,
+  type Explanation,
   type FailureKind,
   FanmillError,
   InvalidJobError,

@@ -142,6 +142,7 @@ function handleOf(folder: RunFolder, location: string | null = folder.store.loca
     rows: (stage) => folder.rows(stage),
     failures: (scope) => folder.failures(scope),
     unresolved: () => folder.unresolved(),
+    explain: (query) => folder.explain(query),
     metadata: (stage) => folder.metadata(stage),
     cancel: () => folder.cancel(),
     async *files() {

@@ -1,7 +1,8 @@
 import { type Field, type PlainRow, toPlain } from '#base';
-import type { Result, TerminalFailure, UnresolvedSlot } from '#schema';
+import type { ExplainTarget, Explanation, Result, TerminalFailure, UnresolvedSlot } from '#schema';
 import type { EndedRun, RunHandle } from './backend.ts';
 import { type ExportOptions, exportToFile } from './export.ts';
+import { queryFor } from './explain.ts';
 import { type Listing, listing } from './listing.ts';
 import type { Environment } from './options.ts';
 import type { Projection } from './projection.ts';
@@ -26,6 +27,8 @@ export interface Run {
   failures: () => Listing<TerminalFailure>;
   /** The slots that `retry_until` or `record_selection` left unresolved, each with its last attempt. */
   unresolved: () => Listing<UnresolvedSlot>;
+  /** What became of one record, by its id or its row. For a lost row it holds the prompt, the replies and the errors. */
+  explain: (target: ExplainTarget) => Promise<Explanation>;
   /** Null until the run, or the stage, has ended. */
   profile: (stage?: string) => Promise<Profile | null>;
   /** Writes the data set as one JSON Lines, CSV or Parquet file, on disk or under `s3://`. */
@@ -52,6 +55,7 @@ export function runOf({ result, handle }: EndedRun, env?: Environment): Run {
     fields: (stage) => handle.fields(stage),
     failures: () => listing(() => handle.failures('run')),
     unresolved: () => listing(() => handle.unresolved()),
+    explain: async (target) => handle.explain(queryFor(target)),
     async profile(stage) {
       const metadata = await handle.metadata(stage);
       if (!metadata) return null;

@@ -2,6 +2,8 @@ import type { Clock, Field, PlainValue, Row } from '#base';
 import type { Plugins } from '#columns';
 import type { Transport } from '#models';
 import type {
+  ExplainQuery,
+  Explanation,
   FailureKind,
   Job,
   Operator,
@@ -184,6 +186,8 @@ export interface RunFolder {
   /** The failures of the whole run in order, or only those of the latest invocation. */
   failures(scope?: 'run' | 'invocation'): AsyncIterable<TerminalFailure>;
   unresolved(): AsyncIterable<UnresolvedSlot>;
+  /** What became of one record. Throws an `InvalidJobError` if the run has no such record or row. */
+  explain(query: ExplainQuery): Promise<Explanation>;
   /** What `metadata.json` holds, the profile included. Null until it has been written. */
   metadata(stage?: string): Promise<Record<string, PlainValue> | null>;
   /** Everything outside `_work/`, in key order. */

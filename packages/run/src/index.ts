@@ -1,5 +1,6 @@
 export { captureFailures } from './read/captured.ts';
 export { openRun } from './read/folder.ts';
+export { explainLosses, showsRow } from './read/lost-rows.ts';
 export type * from './contract.ts';
 export { amendJob, type Amendments } from './job/amend.ts';
 export { beginRun } from './job/begin.ts';

@@ -1,4 +1,5 @@
 import { type CellDetail, thrownErrorOf } from './cell-detail.ts';
+import type { ExplainTarget, Explanation } from './explanation.ts';
 import type { FailureKind, Result, RunErrorInfo, TerminalFailure, UnresolvedSlot } from './result.ts';
 
 /** The base of every error that Fanmill throws on purpose. */
@@ -71,13 +72,21 @@ export class RunError extends FanmillError {
   readonly location: string | null;
   /** The slots that `retry_until` or `record_selection` left unresolved. */
   readonly unresolved: () => AsyncIterable<UnresolvedSlot>;
+  /** As a run's `explain`. It is how to see why a preview lost every row. */
+  readonly explain: (target: ExplainTarget) => Promise<Explanation>;
 
-  constructor(result: Result, location: string | null, unresolved: () => AsyncIterable<UnresolvedSlot>) {
+  constructor(
+    result: Result,
+    location: string | null,
+    unresolved: () => AsyncIterable<UnresolvedSlot>,
+    explain: RunError['explain'] = () => Promise.reject(new RunNotFoundError(String(location))),
+  ) {
     super(result.error?.code ?? result.status, result.error?.message ?? `The run ${result.status}.`);
     this.result = result;
     this.terminal_failures = result.terminal_failures;
     this.location = location;
     this.unresolved = unresolved;
+    this.explain = explain;
   }
 }
 

@@ -6,6 +6,7 @@ export * from './config/samplers.ts';
 export * from './config/seed.ts';
 export * from './duration.ts';
 export * from './errors.ts';
+export * from './explanation.ts';
 export * from './job.ts';
 export * from './keys.ts';
 export * from './limits.ts';

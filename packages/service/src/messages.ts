@@ -1,6 +1,13 @@
 import * as z from 'zod';
 import { type Field, isRow, type PlainValue, type Row } from '#base';
-import { durationSchema, resultSchema, terminalFailureSchema, unresolvedSlotSchema, warningSchema } from '#schema';
+import {
+  durationSchema,
+  explanationSchema,
+  resultSchema,
+  terminalFailureSchema,
+  unresolvedSlotSchema,
+  warningSchema,
+} from '#schema';
 
 const fieldsSchema = z.array(z.object({ name: z.string(), type: z.looseObject({ kind: z.string() }) })) as z.ZodType<
   Field[]
@@ -105,6 +112,7 @@ export const previewSchema = resultSchema.extend({
   outline: outlineSchema,
   failures: z.array(terminalFailureSchema),
   unresolved: z.array(unresolvedSlotSchema),
+  explanations: z.array(explanationSchema).default([]).describe('Of the first ten records that lost a row.'),
   outputs: z.array(previewedSchema.extend({ stage: z.string() })).describe('The output of each stage before the last.'),
 });
 export type Preview = z.output<typeof previewSchema>;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { isRow, toPlain } from '#base';
-import { configSchema, plainJobSchema, workflowJobSchema } from '#schema';
+import { configSchema, explanationSchema, InvalidJobError, plainJobSchema, workflowJobSchema } from '#schema';
 import { parseRequest } from './errors.ts';
 import { failuresPage, filesPage, LINK_SECONDS, partsPage, runsPage, unresolvedPage } from './listings.ts';
 import * as messages from './messages.ts';
@@ -74,6 +74,28 @@ export const ROUTES: readonly Route[] = [
     query: paged(10_000, 1_000),
     reply: messages.unresolvedPageSchema,
     handle: async ({ runs, id, query }) => unresolvedPage(await runs.open(id), query),
+  }),
+  route({
+    method: 'GET',
+    path: '/runs/{id}/explanation',
+    operation: 'explainRecord',
+    summary: "Say what became of one record, with a lost row's prompt, replies and errors",
+    query: z.strictObject({
+      id: z.string().optional().describe("The record's value of seed_id_column."),
+      row: z
+        .string()
+        .regex(/^\d{1,15}$/, 'must be a whole number')
+        .optional()
+        .describe("In place of an id, a row's seed_row_index."),
+      stage: z.string().optional().describe('The stage in which the row is counted. By default, the first.'),
+    }),
+    reply: explanationSchema,
+    async handle({ runs, id, query: { id: record, row, stage } }) {
+      const folder = await runs.open(id);
+      if (record !== undefined && (row ?? stage) === undefined) return folder.explain({ id: record });
+      if (record === undefined && row !== undefined) return folder.explain({ row: Number(row), stage });
+      throw new InvalidJobError({ path: 'id', message: 'give it, or else row with its stage' });
+    },
   }),
   route({
     method: 'GET',

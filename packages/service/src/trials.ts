@@ -1,5 +1,5 @@
 import { collect, type Row } from '#base';
-import { checkJobModels, previewJob, type RunFolder, validateJob, type Validation } from '#run';
+import { checkJobModels, explainLosses, previewJob, type RunFolder, validateJob, type Validation } from '#run';
 import type { Job } from '#schema';
 import { Refusal } from './errors.ts';
 import type { Host } from './host.ts';
@@ -36,6 +36,7 @@ export async function preview(host: Host, given: Job, options: { simulate: boole
       outline,
       failures: await collect(folder.failures()),
       unresolved: await collect(folder.unresolved()),
+      explanations: await explainLosses(folder),
       outputs: await Promise.all(stages),
     };
   });

@@ -1,6 +1,7 @@
 import { type Field, getOwn, type PlainRow, type Row } from '#base';
 import { InvalidJobError } from '#schema';
 import type { CompileContext } from '../column.ts';
+import { describeThrown } from '../error-place.ts';
 import type { CallbackPlugin } from '../plugins.ts';
 import { Findings } from './findings.ts';
 import { missingPlugin } from './missing-plugin.ts';
@@ -43,7 +44,7 @@ async function* select(
   try {
     yield* await plugin.select(sent, { ...info });
   } catch (error) {
-    if (readErrors.length === 0) throw reshaper.halt('threw an error, or did not return rows.', error);
+    if (readErrors.length === 0) throw reshaper.halt(`threw ${describeThrown(error)}, or did not return rows.`, error);
   } finally {
     await sent.return(undefined);
   }

@@ -1,6 +1,7 @@
 import { type Field, getOwn, type PlainRow, type Row } from '#base';
 import type { ProcessorConfig } from '#schema';
 import type { OutputRows } from '../column.ts';
+import { describeThrown } from '../error-place.ts';
 import type { Plugins } from '../plugins.ts';
 import type { Findings } from './findings.ts';
 import { missingPlugin } from './missing-plugin.ts';
@@ -51,7 +52,7 @@ export function pluginProcessor(
     try {
       returned = await plugin.process(sent, { params: structuredClone(config.processor_params ?? {}) });
     } catch (error) {
-      throw reshaper.halt('threw an error.', error);
+      throw reshaper.halt(`threw ${describeThrown(error)}.`, error);
     }
     return matchToInput(returned, batch, reshaper);
   };

@@ -271,7 +271,7 @@ describe('a plugin processor', () => {
   it("keeps its own error out of the halt's message", async () => {
     const cause = new Error('a secret cell');
     await expect(run({ process: () => Promise.reject(cause) })).rejects.toMatchObject({
-      message: 'The processor "p" threw an error.',
+      message: expect.stringMatching(/^The processor "p" threw an error \(Error at processors\.test\.ts:\d+\)\.$/),
       cause,
     });
   });

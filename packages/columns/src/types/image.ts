@@ -10,15 +10,22 @@ export function draftImage(config: ColumnConfigOf<'image'>, scope: ColumnScope):
   const render = compilePrompt(scope, 'prompt', config.prompt, { shouldVary: !partsOf });
   scope.useModel('model_alias', config.model_alias, 'image');
   if (!render) return null;
-  const generate = async (row: Row, cell: Cell): Promise<Row> => {
-    const prompt = render(row, cell);
-    if (prompt.trim() === '') throw new CellError('template_error', 'prompt rendered as blank text');
+  const draw = async (prompt: string, row: Row, cell: Cell): Promise<string[]> => {
     const context = partsOf ? await partsOf(row, cell) : [];
     const { images } = await cell.callModel(config.model_alias, { kind: 'image', prompt, context });
     if (images.length === 0) throw new CellError('invalid_output', 'the reply held no image');
     const paths: string[] = [];
     for (const { bytes, format } of images.map(decode)) paths.push(await cell.saveImage(bytes, format));
-    return { [config.name]: paths };
+    return paths;
+  };
+  const generate = async (row: Row, cell: Cell): Promise<Row> => {
+    const prompt = render(row, cell);
+    if (prompt.trim() === '') throw new CellError('template_error', 'prompt rendered as blank text');
+    try {
+      return { [config.name]: await draw(prompt, row, cell) };
+    } catch (error) {
+      throw error instanceof CellError ? error.addDetail({ prompt }) : error;
+    }
   };
   return { mode: 'cell', fields: [{ name: config.name, type: listOf(STRING) }], imageInputs, generate };
 }

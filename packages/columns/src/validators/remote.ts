@@ -1,5 +1,5 @@
 import { type Clock, conform, counted, getOwn, parseJson, sleep, stringifyJson, suggest, type Value } from '#base';
-import { CellError, checkNesting, Interrupted, LIMITS } from '#schema';
+import { type CellDetail, CellError, checkNesting, Interrupted, LIMITS, thrownErrorOf } from '#schema';
 import { TimedOut, withDeadline } from '../deadline.ts';
 import type { ColumnScope } from '../scope.ts';
 import { refusal, type Validator, type ValidatorParams, verdictReader } from './verdicts.ts';
@@ -9,6 +9,8 @@ type Params = ValidatorParams<'remote'>;
 /** A fault that another try may not meet. */
 interface Setback {
   fault: string;
+  /** What the validator or the network said. */
+  detail: CellDetail;
   retryAfterSeconds?: number;
 }
 
@@ -75,10 +77,12 @@ async function postWithRetries(
       if (error instanceof CellError || error instanceof Interrupted) throw error;
       return {
         fault: error instanceof TimedOut ? `gave no answer within ${params.timeout} s` : 'could not be reached',
+        detail: { error: thrownErrorOf((error as Error).cause ?? error) },
       };
     });
     if ('response' in outcome) return outcome.response;
-    if (tries > params.max_retries) throw refusal(`${outcome.fault} after ${counted(tries, 'try', 'tries')}`);
+    if (tries > params.max_retries)
+      throw refusal(`${outcome.fault} after ${counted(tries, 'try', 'tries')}`).addDetail(outcome.detail);
     const seconds = outcome.retryAfterSeconds ?? params.retry_backoff ** (tries - 1);
     await sleep(clock, Math.min(seconds, LONGEST_WAIT_SECONDS) * 1000, signal);
   }
@@ -93,15 +97,15 @@ async function post(url: string, body: string, signal: AbortSignal): Promise<{ r
     signal,
     redirect: 'manual',
   });
-  if (reply.ok) return { response: await readJson(reply) };
-  await reply.body?.cancel();
+  if (reply.ok) return { response: readJson(await readText(reply)) };
+  const detail = { provider_message: await readText(reply).catch(() => '') };
   const fault = `answered HTTP ${reply.status}`;
-  if (!RETRIED_STATUSES.has(reply.status)) throw refusal(fault);
+  if (!RETRIED_STATUSES.has(reply.status)) throw refusal(fault).addDetail(detail);
   const retryAfter = reply.headers.get('retry-after') ?? '';
-  return /^\d+$/.test(retryAfter) ? { fault, retryAfterSeconds: Number(retryAfter) } : { fault };
+  return /^\d+$/.test(retryAfter) ? { fault, detail, retryAfterSeconds: Number(retryAfter) } : { fault, detail };
 }
 
-async function readJson({ body }: Response): Promise<Value> {
+async function readText({ body }: Response): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
@@ -109,11 +113,15 @@ async function readJson({ body }: Response): Promise<Value> {
     if (size > LIMITS.replyBytes) throw refusal(`sent more than ${LIMITS.replyBytes / 2 ** 20} MiB`);
     chunks.push(chunk);
   }
+  return Buffer.concat(chunks).toString();
+}
+
+function readJson(text: string): Value {
   try {
-    const response = parseJson(Buffer.concat(chunks).toString());
+    const response = parseJson(text);
     checkNesting(response, '');
     return response;
   } catch {
-    throw refusal('did not answer with usable JSON');
+    throw refusal('did not answer with usable JSON').addDetail({ provider_message: text });
   }
 }

@@ -4,6 +4,7 @@ import manifest from '../../../../package.json' with { type: 'json' };
 import { addCancel } from './commands/cancel.ts';
 import { addCheckModels } from './commands/check-models.ts';
 import { addCreate } from './commands/create.ts';
+import { addExplain } from './commands/explain.ts';
 import { addExport } from './commands/export.ts';
 import { addFailures } from './commands/failures.ts';
 import { addInit } from './commands/init.ts';
@@ -29,6 +30,7 @@ const COMMANDS = [
   addResume,
   addStatus,
   addFailures,
+  addExplain,
   addReport,
   addExport,
   addPush,

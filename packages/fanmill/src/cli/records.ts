@@ -13,22 +13,34 @@ interface Look {
 }
 
 /** Records for reading: one line for each field, nested ones by their path, with long text wrapped beside its name. */
-export function recordLines(records: Row[], { paint, width, accent }: Look): string[] {
-  const entries = records.map((record) => Object.entries(record).flatMap(([name, value]) => leaves(name, value)));
-  const longest = entries.flat().reduce((widest, [label]) => Math.max(widest, widthOf(label)), 0);
-  const labelWidth = Math.min(longest, LABEL_WIDTH, Math.floor(width * 0.4));
-  return entries.flatMap((fields, index) => [
+export function recordLines(records: Row[], look: Look): string[] {
+  const { paint, width } = look;
+  const longest = longestLabel(records);
+  return records.flatMap((record, index) => [
     paint('dim', `── record ${index + 1} of ${records.length} `.padEnd(width, '─')),
-    ...fields.flatMap(([label, value]) => {
-      const lines = wrap(textOf(value), width - labelWidth - 2);
-      if (widthOf(label) > labelWidth) lines.unshift('');
-      return lines.map((line, at) => {
-        const text = value === null ? paint('dim', line) : line;
-        return `${padded(at === 0 ? paint(accent, label) : '', labelWidth)}  ${text}`.trimEnd();
-      });
-    }),
+    ...fieldLines(record, look, longest),
     '',
   ]);
+}
+
+function longestLabel(records: Row[]): number {
+  return records.flatMap(fieldsOf).reduce((widest, [label]) => Math.max(widest, widthOf(label)), 0);
+}
+
+function fieldsOf(record: Row): [label: string, value: Value][] {
+  return Object.entries(record).flatMap(([name, value]) => leaves(name, value));
+}
+
+export function fieldLines(record: Row, { paint, width, accent }: Look, longest = longestLabel([record])): string[] {
+  const labelWidth = Math.min(longest, LABEL_WIDTH, Math.floor(width * 0.4));
+  return fieldsOf(record).flatMap(([label, value]) => {
+    const lines = wrap(textOf(value), width - labelWidth - 2);
+    if (widthOf(label) > labelWidth) lines.unshift('');
+    return lines.map((line, at) => {
+      const text = value === null ? paint('dim', line) : line;
+      return `${padded(at === 0 ? paint(accent, label) : '', labelWidth)}  ${text}`.trimEnd();
+    });
+  });
 }
 
 /** A cell's values by their path: those inside objects, and inside lists of objects. */

@@ -149,10 +149,13 @@ export function nextSteps({ result, handle }: EndedRun, paint: Paint): string[] 
   if (handle.location === null) return [];
   const run = fromHere(handle.location);
   const ledgers = [result, ...result.stages].map(({ counts }) => counts);
+  const [lost] = result.terminal_failures ?? [];
+  const stage = lost?.stage === undefined ? [] : ['--stage', lost.stage];
   const steps = [
     commandLine('report', run),
     result.counts.produced > 0 && commandLine('export', run, '--out', 'data.csv'),
     ledgers.some(({ failed }) => failed > 0) && commandLine('failures', run),
+    lost !== undefined && commandLine('explain', run, '--row', String(lost.seed_row_index), ...stage),
     ledgers.some(({ rejected }) => rejected > 0) && commandLine('failures', run, '--rejected'),
   ].filter((step) => step !== false);
   return section('Next', steps, paint);

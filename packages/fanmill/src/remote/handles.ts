@@ -1,5 +1,6 @@
 import { collect, mapOrdered, type Row, suggest, toPlain, type Value } from '#base';
-import { InvalidJobError, type Result, resultSchema, type TerminalFailure } from '#schema';
+import { showsRow } from '#run';
+import { explanationSchema, InvalidJobError, type Result, resultSchema, type TerminalFailure } from '#schema';
 import {
   cancelledSchema,
   datasetSchema,
@@ -50,6 +51,8 @@ export class RemoteRun implements RunHandle {
   outline: RunHandle['outline'] = async () => (await this.#dataset()).outline;
   fields: RunHandle['fields'] = async (stage) => (await this.#dataset(stage)).fields;
   metadata: RunHandle['metadata'] = async (stage) => plain((await this.#dataset(stage)).metadata);
+  explain: RunHandle['explain'] = async (query) =>
+    plain(await this.#api.get(`${this.path}/explanation`, explanationSchema, query));
   cancel: RunHandle['cancel'] = async () => (await this.#api.post(`${this.path}/cancel`, cancelledSchema)).cancelled;
 
   async *rows(stage?: string): AsyncGenerator<Row[]> {
@@ -104,6 +107,13 @@ export function previewHandle(preview: Preview): RunHandle {
     rows: (stage) => each([outputOf(stage).records]),
     failures: () => each(plain(preview.failures)),
     unresolved: () => each(plain(preview.unresolved)),
+    async explain(query) {
+      const found = preview.explanations.find((one) =>
+        'id' in query ? String(one.seed_record_id as string) === query.id : showsRow(one, query.row, query.stage),
+      );
+      if (found) return plain(found);
+      throw new InvalidJobError({ path: 'explain', message: 'a remote preview explains only its first failed rows' });
+    },
     files: () => each([]),
     cancel: async () => false,
   };

@@ -10,6 +10,7 @@ import { uniqueName } from '../records/names.ts';
 import type { OpenRound, State } from '../records/state.ts';
 import { Breaker } from './breaker.ts';
 import { BudgetShare, hasBudget } from './budget.ts';
+import { keyMasker } from './secrets.ts';
 
 /** What the batches that fill columns share: locally one for the whole round, on Lambda one for each call. */
 export interface Equipment {
@@ -20,6 +21,7 @@ export interface Equipment {
   budget: BudgetShare | null;
   /** By column. */
   randomKeys: RandomKey[];
+  maskKeys: (text: string) => string;
   /** Shares the failures that this process has seen with the others, and gives back the budget that it did not spend. */
   release: () => Promise<void>;
 }
@@ -56,6 +58,7 @@ export async function equip(
     budget,
     window: new Window(chooseWindow(job.run_config, models, driver)),
     randomKeys: columns.map((column) => randomKey(state.random_seed, compiled.stage.name, column.name, drawOf(column))),
+    maskKeys: keyMasker(runtime),
     async release() {
       if (shared) await breaker.share(store, errorsKey);
       await budget?.release();

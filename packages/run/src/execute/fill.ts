@@ -9,7 +9,7 @@ import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { AnswerSource } from './answers.ts';
 import { BatchCell, type BatchScope } from './cell.ts';
 import type { Equipment } from './equipment.ts';
-import { journalledFailures, loseRow } from './failure.ts';
+import { journalledFailures, rowLoser } from './failure.ts';
 import type { Journal } from './journal.ts';
 
 /** After this many tries that ran out of time with nothing to show, a call that does so again loses its row. */
@@ -63,6 +63,7 @@ export async function fillRows(
     // If this batch will get no other try, the others stop paying at once.
     if (isHalt || !driver.retriesSteps) control.raise(causeOf(error));
   };
+  const loseRow = rowLoser(journal, equipment);
   const rowAt = (row: number): WorkRow => rows[row] as WorkRow;
 
   await runRows<BatchCell>({
@@ -82,7 +83,7 @@ export async function fillRows(
       if (cell.ticket !== null) equipment.breaker.end(cell.task, cell.ticket, sign);
       if (!failed || isPutOff) return;
       try {
-        loseRow(journal, { cell, values: cells[cell.row] as Row, error: end });
+        loseRow({ cell, values: cells[cell.row] as Row, error: end });
       } catch (error) {
         onFault(error);
       }

@@ -3,6 +3,7 @@ import { type Clock, collect, mapOrdered, parseJson, stringifyJson, type Value }
 import { addModelUsage, type FailureKind, type ModelUsage, sumUsage, type Usage } from '#schema';
 import type { Log, Store } from '#store';
 import { checkedText, encodeChecked, encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
+import type { RowDetail } from '../records/details.ts';
 import { splitLines, unlessDamaged } from '../records/io.ts';
 import { batchKey, parseBatchKey } from '../records/layout.ts';
 import type { Marker } from '../records/marker.ts';
@@ -19,6 +20,7 @@ export interface CellFailure {
   column: string;
   failure_kind: FailureKind;
   reason: string;
+  detail?: RowDetail;
 }
 
 interface FailedEntry extends CellFailure {

@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { type Field, mapOrdered, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
 import {
   DamagedRunError,
+  type ExplainQuery,
+  type Explanation,
   InvalidJobError,
   type Result,
   RunNotFoundError,
@@ -12,7 +14,7 @@ import type { Store } from '#store';
 import type { Invocation, RunFile, RunFolder, StageOutline } from '../contract.ts';
 import { stageFolder } from '../job/paths.ts';
 import { buildResult } from '../ledger/result.ts';
-import { failuresOf, unresolvedOf, viewRun } from '../ledger/run-view.ts';
+import { failuresOf, type RunView, unresolvedOf, viewRun } from '../ledger/run-view.ts';
 import { CANCELLED, writeHalt } from '../records/halt.ts';
 import { findEnding, findRunId, latestInvocation } from '../records/invocation.ts';
 import { findRecord, unlessDamaged } from '../records/io.ts';
@@ -23,6 +25,7 @@ import { loadState } from '../records/state.ts';
 import { plainOrigin } from '../records/work-row.ts';
 import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
+import { explain } from './explain.ts';
 
 const INTERRUPTED = {
   code: 'interrupted',
@@ -117,6 +120,18 @@ export class StoredRun implements RunFolder {
   async *unresolved(): AsyncGenerator<UnresolvedSlot> {
     const view = await viewRun(this.store);
     if (view) yield* unresolvedOf(this.store, view, (await this.result()).status !== 'running');
+  }
+
+  async explain(query: ExplainQuery): Promise<Explanation> {
+    const view = await this.#begun();
+    const stage = 'row' in query && query.stage !== undefined ? stageIndex(view.state.outline, query.stage) : 0;
+    return explain(this.store, view, query, { stage, hasEnded: (await this.result()).status !== 'running' });
+  }
+
+  async #begun(): Promise<RunView> {
+    const view = await viewRun(this.store);
+    if (view) return view;
+    throw new InvalidJobError({ path: this.store.location, message: 'the run has not begun its rows' });
   }
 
   async metadata(stage?: string): Promise<Record<string, PlainValue> | null> {

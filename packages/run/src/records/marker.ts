@@ -39,6 +39,8 @@ const markerSchema = z.object({
   /** The rows that went through every column. Those neither here nor in `failures` are still to do. */
   settled: rangesSchema,
   failures: z.array(datedFailureSchema),
+  /** The files that hold what `explain` shows of its failures, oldest first. */
+  details: z.array(z.string()).default([]),
   /** One for each table, or for an attempt its accepted and its unresolved rows. Null where there are no rows. */
   parts: z.array(partSchema.extend({ positions: rangesSchema }).nullable()),
   accepted: count,
@@ -66,6 +68,7 @@ export const NO_MARKER: Marker = {
   delivery: '',
   settled: [],
   failures: [],
+  details: [],
   parts: [],
   accepted: 0,
   rejected: 0,

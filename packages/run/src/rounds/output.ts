@@ -79,6 +79,25 @@ export async function partsOf(store: Store, { round, table, folder }: Output): P
   });
 }
 
+/** The position in the stage of each row of a part. */
+export async function positionsIn(
+  store: Store,
+  output: Output,
+  { batch, generation, part }: OutputPart,
+): Promise<number[]> {
+  const round = output.round as Round;
+  if (round.kind === 'callback')
+    return (await readChecked(store, `${part.key}.origins`, headsSchema)).map(({ from }) => from);
+  return fromRanges((await readMarker(store, round.id, batch, generation)).parts[output.table]?.positions ?? []);
+}
+
+/** The least and the greatest of those. Only a callback's rows may be out of order. */
+export async function spanIn(store: Store, output: Output, one: OutputPart): Promise<[number, number]> {
+  if (output.round?.kind !== 'callback') return one.part.span;
+  const positions = (await positionsIn(store, output, one)).sort((a, b) => a - b);
+  return [positions[0] as number, positions.at(-1) as number];
+}
+
 /** Reads an output from a batch on, and finds each row's origin through the stage's own input. */
 export async function* traceOutput(
   store: Store,
@@ -87,10 +106,9 @@ export async function* traceOutput(
   fromBatch = 0,
 ): AsyncGenerator<{ batch: number; rows: TracedRow[] }> {
   const round = output.round as Round;
-  const originsOf = async ({ batch, generation, part }: OutputPart): Promise<LineHead[]> => {
-    if (round.kind === 'callback') return readChecked(store, `${part.key}.origins`, headsSchema);
-    const marker = await readMarker(store, round.id, batch, generation);
-    const rows = await sequence.at(fromRanges(marker.parts[output.table]?.positions ?? []));
+  const originsOf = async (one: OutputPart): Promise<LineHead[]> => {
+    if (round.kind === 'callback') return readChecked(store, `${one.part.key}.origins`, headsSchema);
+    const rows = await sequence.at(await positionsIn(store, output, one));
     return rows.map((row) => ({ from: row.position, ...originOf(row) }));
   };
   const parts = (await partsOf(store, output)).filter(({ batch }) => batch >= fromBatch);

@@ -1,11 +1,12 @@
 /** Where a batch commits: its parts first, then its marker, and only then any public file. */
 import { sumUsage } from '#schema';
-import { lostWithBatch } from '../execute/failure.ts';
+import { detailsOf, lostWithBatch } from '../execute/failure.ts';
 import type { Filled } from '../execute/fill.ts';
 import { type Journal, unaccountedUsage } from '../execute/journal.ts';
 import { stageFolder } from '../job/paths.ts';
 import { publishCopy } from '../publish/files.ts';
 import { removeAll } from '../records/io.ts';
+import { writeDetails } from '../records/details.ts';
 import { publishedKey } from '../records/layout.ts';
 import { commitMarker, type Marker } from '../records/marker.ts';
 import { fromRanges, toRanges } from '../records/ranges.ts';
@@ -24,11 +25,21 @@ export async function commitFilled(
 ): Promise<boolean> {
   const { store, generation } = batch.context;
   const marker = await writeEnded(batch, pending, filled);
+  const details = await keepDetails(batch, journal, filled);
   const handed = await journal.handOver();
   const carry = handed.carry ? `${partPrefix(batch)}.carry.jsonl` : null;
   if (carry && handed.carry) await store.put(carry, handed.carry);
   const usage = sumUsage(batch.prior.usage, handed.usage);
-  return commit(batch, { ...marker, carry, usage, journals_through: generation, journal_usage: {} });
+  return commit(batch, { ...marker, details, carry, usage, journals_through: generation, journal_usage: {} });
+}
+
+/** Writes the detail of this try's failures, and gives the marker's list of such files. */
+async function keepDetails(batch: BatchTry, journal: Journal, { failures }: Filled): Promise<string[]> {
+  const details = detailsOf(journal, failures);
+  if (details.length === 0) return batch.prior.details;
+  const key = `${partPrefix(batch)}.details.jsonl`;
+  await writeDetails(batch.context.store, key, details);
+  return [...batch.prior.details, key];
 }
 
 /** Commits a batch of a round that fills no columns. */

@@ -1,11 +1,13 @@
 import { type Command, Option } from 'commander';
 import { counted } from '#base';
+import { explainLosses } from '#run';
 import { openStore } from '#store';
 import type { RunHandle } from '../../backend.ts';
 import { Client } from '../../client.ts';
 import { exportToFile } from '../../export.ts';
 import { DEFAULT_ARTIFACT_PATH, inside, timeStamp } from '../../local.ts';
 import type { Projection } from '../../projection.ts';
+import { failedRowLines } from '../explanation.ts';
 import {
   backendFor,
   examples,
@@ -55,11 +57,17 @@ async function preview(job: string, flags: PreviewFlags, terminal: Terminal): Pr
   const previewed = await watch.until(client.preview(job, { ...(await jobOptions(flags)), ...watch.controls }));
   const { records, projection, result, handle } = previewed;
   const { paint } = terminal;
-  if (!terminal.json && records.length > 0) {
-    const width = flags.displayWidth ?? terminal.width;
-    await terminal.print(recordLines(records, { paint, width, accent: flags.theme === 'dark' ? 'cyan' : 'blue' }));
+  const explanations = await explainLosses(handle);
+  if (!terminal.json) {
+    const look = { paint, width: flags.displayWidth ?? terminal.width };
+    const lost = failedRowLines(explanations, look).slice(1);
+    await terminal.print([
+      ...recordLines(records, { ...look, accent: flags.theme === 'dark' ? 'cyan' : 'blue' }),
+      ...lost,
+      ...(lost.length > 0 ? [''] : []),
+    ]);
   }
-  await watch.report(previewed, { records, projection });
+  await watch.report(previewed, { records, projection, explanations });
   if (projection && projection.requests > 0) {
     await terminal.print(section('The full run', projectionLines(projection, result.simulated), paint));
   }
