@@ -14,7 +14,7 @@ export const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf
 // biome-ignore format: a list of names
 const BUNDLED = [
   'ajv', 'commander', 'd3-random', 'hyparquet', 'hyparquet-compressors', 'hyparquet-writer', 'jsonpath-rfc9535',
-  'picomatch', 'picocolors', 'string-width', 'undici', 'wrap-ansi', 'yaml', 'zod',
+  'picomatch', 'picocolors', 'fast-string-width', 'undici', 'fast-wrap-ansi', 'yaml', 'zod',
   '@hono/node-server', 'hono', 'tinyqueue',
 ];
 

@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
-import stringWidth from 'string-width';
-import wrapAnsi from 'wrap-ansi';
+import stringWidth from 'fast-string-width';
+import { wrapAnsi } from 'fast-wrap-ansi';
 import { counted, stringifyJson } from '#base';
 import type { Result } from '#schema';
 
