@@ -4,7 +4,7 @@ import { type Job, plainJobSchema, stagesOf, workflowJobSchema } from './job.ts'
 import { LIMITS } from './limits.ts';
 import { parseWith } from './parse.ts';
 import { checkNesting } from './parse-document.ts';
-import { refuseUnsupported, renameDeprecated } from './parse-legacy.ts';
+import { renameDeprecated } from './parse-legacy.ts';
 
 /** Checks a job, a workflow or a bare config, whose configs are inline. It parses to itself. */
 export function parseJob(document: unknown): Job {
@@ -66,7 +66,6 @@ function withBareConfig(holder: Row, path: string, problems: Problem[]): Row {
     }
   }
   const config = data_designer ?? rest;
-  refuseUnsupported(config, path, problems);
   return { ...holder, config };
 }
 

@@ -1,4 +1,4 @@
-import { getOwn, isRow, type Row, setOwn, suggest, type Value } from '#base';
+import { getOwn, isRow, type Row, setOwn, suggest } from '#base';
 import type { Problem } from './errors.ts';
 
 const THROTTLE_FIELDS: Record<string, string> = {
@@ -35,17 +35,4 @@ function admissionOf(throttle: Row, path: string, problems: Problem[]): Row {
     }
   }
   return admission;
-}
-
-/** Names what a Data Designer config may hold and Fanmill can't run. */
-export function refuseUnsupported(config: Value | undefined, path: string, problems: Problem[]): void {
-  const source = isRow(config) && isRow(config.seed_config) ? config.seed_config.source : null;
-  if (isRow(source) && source.seed_type === 'agent_rollout') {
-    problems.push({
-      path: `${path}.seed_config.source.seed_type`,
-      message:
-        '"agent_rollout" seeds are not supported; convert the traces to JSON Lines and use a "local" seed, ' +
-        'or read the files whole with "file_contents"',
-    });
-  }
 }

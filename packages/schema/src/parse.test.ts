@@ -73,7 +73,10 @@ describe('parseJob', () => {
   });
 
   test.each([
-    [{ ...config, seed_config: { source: { seed_type: 'agent_rollout' } } }, /"agent_rollout" seeds are not supported/],
+    [
+      { ...config, seed_config: { source: { seed_type: 'agent_rollout', format: 'atif' } } },
+      /source\.path: is required for the format atif/,
+    ],
     [{ stages: [{ name: 's', config }], num_records: 2 }, /^num_records: can't stand beside "stages"/],
     [{ config: 'config.yaml' }, /^config: must be the config itself/],
     [{ config, num_records: LIMITS.rows + 1 }, /^num_records: is over the limit of 1,000,000,000 rows/],

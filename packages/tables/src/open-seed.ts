@@ -7,6 +7,8 @@ export async function openSeed(source: SeedSource, options: SeedOptions): Promis
   if (source.seed_type === 'directory' || source.seed_type === 'file_contents') {
     return (await import('./sources/directory.ts')).directoryTable(source, options);
   }
+  if (source.seed_type === 'agent_rollout')
+    return (await import('./sources/rollouts.ts')).rolloutTable(source, options);
   const [{ FileTable }, { absolute, findFiles }] = await Promise.all([
     import('./sources/file-table.ts'),
     import('./sources/files.ts'),

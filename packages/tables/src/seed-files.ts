@@ -7,6 +7,10 @@ export async function seedFiles(
   source: Exclude<SeedSource, { seed_type: 'df' | 'hf' }>,
   options: Pick<SeedOptions, 'path' | 'openStore'>,
 ): Promise<FoundFiles & { pattern: string }> {
+  if (source.seed_type === 'agent_rollout') {
+    const { folder, files, indexes } = await (await import('./sources/rollouts.ts')).findRollouts(source, options);
+    return { folder, files: [...files, ...indexes], pattern: '' };
+  }
   if (source.seed_type !== 'local') {
     const { findDirectory } = await import('./sources/directory.ts');
     return { ...(await findDirectory(source, options)), pattern: '' };

@@ -18,6 +18,29 @@ export type ReadOptions = z.output<typeof readOptionsSchema>;
 
 const files = { path: nonBlank, file_pattern: z.string().default('*'), recursive: boolean.default(true) };
 
+/** Where each agent keeps its sessions, and how it names them. */
+const ROLLOUTS = {
+  atif: { path: '', file_pattern: '*.json' },
+  claude_code: { path: '~/.claude/projects', file_pattern: '*.jsonl' },
+  codex: { path: '~/.codex/sessions', file_pattern: '*.jsonl' },
+  hermes_agent: { path: '~/.hermes/sessions', file_pattern: '*.json*' },
+  pi_coding_agent: { path: '~/.pi/agent/sessions', file_pattern: '*.jsonl' },
+};
+const byFormat = optional(nonBlank).transform((given) => given ?? '');
+
+const rolloutSourceSchema = tolerantObject({
+  seed_type: z.literal('agent_rollout'),
+  format: z.enum(['atif', 'claude_code', 'codex', 'hermes_agent', 'pi_coding_agent']),
+  path: byFormat,
+  file_pattern: byFormat,
+  recursive: files.recursive,
+})
+  .overwrite((source) => {
+    const usual = ROLLOUTS[source.format];
+    return { ...source, path: source.path || usual.path, file_pattern: source.file_pattern || usual.file_pattern };
+  })
+  .refine(({ path }) => path !== '', { path: ['path'], message: 'is required for the format atif' });
+
 export const seedSourceSchema = z.discriminatedUnion('seed_type', [
   /** A file or glob, on disk or under `s3://`. */
   tolerantObject({ seed_type: z.literal('local'), path: nonBlank, read_options: readOptionsSchema.optional() }),
@@ -36,6 +59,7 @@ export const seedSourceSchema = z.discriminatedUnion('seed_type', [
   }),
   tolerantObject({ seed_type: z.literal('directory'), ...files }),
   tolerantObject({ seed_type: z.literal('file_contents'), ...files, encoding: z.string().default('utf-8') }),
+  rolloutSourceSchema,
 ]);
 export type SeedSource = z.output<typeof seedSourceSchema>;
 

@@ -17,7 +17,7 @@ const NAMES = ['source_kind', 'source_path', 'relative_path', 'file_name'];
 const PARALLEL_READS = 8;
 
 export async function findDirectory(
-  source: Source,
+  source: Pick<Source, 'path' | 'file_pattern' | 'recursive'>,
   options: Pick<SeedOptions, 'path' | 'openStore'>,
 ): Promise<FoundFiles> {
   if (source.file_pattern.includes('/')) {
