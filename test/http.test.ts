@@ -300,7 +300,16 @@ describe('the OpenAPI document', () => {
     const job = pluginJob('picky', 8);
     const id = await api.start(job);
     await api.ended(id);
-    const bodies = { '/uploads': { filename: 'a.csv' }, '/runs/{id}/resume': { retry_failed: true } };
+    const labels = {
+      against: 'labels',
+      ids: ['1E0', '7E0'],
+      columns: [{ predicted: 'made', truth: 'twice', labels: ['2', '14'] }],
+    };
+    const bodies = {
+      '/runs/{id}/score': labels,
+      '/uploads': { filename: 'a.csv' },
+      '/runs/{id}/resume': { retry_failed: true },
+    };
     const queries = { '/runs/{id}/explanation': '?id=7E0' };
     for (const [path, methods] of Object.entries<object>(document.paths)) {
       for (const [method, { requestBody, responses }] of Object.entries(methods)) {

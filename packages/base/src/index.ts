@@ -1,3 +1,4 @@
+export * from './binomial.ts';
 export * from './clock.ts';
 export * from './field.ts';
 export * from './json.ts';

@@ -1,9 +1,8 @@
 import { thrownErrorOf } from '#schema';
 
-const TYPE_NAME = /^[A-Za-z_][\w.]{0,60}$/;
 const JAVASCRIPT_FRAME = /^ +at (?:.*\()?(?!node:)([^()\n]+?):(\d+):\d+\)?$/gm;
 const PYTHON_FRAME = /^ +File "(.+)", line (\d+)/gm;
-const LIBRARY = /^(?:.* \()?node:|[/\\](?:node_modules|site-packages|lib[/\\]python[\d.]+)[/\\]/;
+const LIBRARY = /^node:|[/\\](?:node_modules|site-packages|lib[/\\]python[\d.]+)[/\\]/;
 
 /** `an error (TypeError at plugins.mjs:12)`. It leaves out the message, which may quote a row, so it is safe in a reason. */
 export function describeThrown(thrown: unknown): string {
@@ -11,6 +10,8 @@ export function describeThrown(thrown: unknown): string {
   const trace = stack.replace(message, '');
   const innermostFirst = [...trace.matchAll(JAVASCRIPT_FRAME), ...[...trace.matchAll(PYTHON_FRAME)].reverse()];
   const [, file, line] = innermostFirst.find(([, path = '']) => !LIBRARY.test(path)) ?? innermostFirst[0] ?? [];
+  // Code can set an error's name from a row, but not its class. A Python error's name is that of its class.
+  const className = thrown instanceof Error && !stack.startsWith('Traceback') ? thrown.constructor.name : type;
   const place = file && ` at ${file.replace(/\?.*/, '').replace(/.*[/\\]/, '')}:${line}`;
-  return `an error (${TYPE_NAME.test(type) ? type : 'Error'}${place ?? ''})`;
+  return `an error (${className}${place ?? ''})`;
 }

@@ -1,5 +1,6 @@
 export type * from './column.ts';
 export { compileConfig } from './compile.ts';
+export { declaredValues } from './declared-values.ts';
 export { imagePaths } from './media.ts';
 export * from './plugins.ts';
 export * from './processors/index.ts';

@@ -5,11 +5,23 @@ import type { Job, ModelConfig, Result } from '#schema';
 export interface RunHandle
   extends Pick<
     RunFolder,
-    'result' | 'outline' | 'fields' | 'rows' | 'failures' | 'unresolved' | 'explain' | 'metadata' | 'cancel'
+    | 'result'
+    | 'outline'
+    | 'fields'
+    | 'rows'
+    | 'failures'
+    | 'unresolved'
+    | 'explain'
+    | 'score'
+    | 'savedScore'
+    | 'metadata'
+    | 'cancel'
   > {
   /** What `Backend.open` takes: a folder, an `s3://` prefix or the run's URL. Null for a preview. */
   readonly location: string | null;
   readonly store?: RunFolder['store'];
+  /** The job's `seed_id_column`. */
+  idColumn(): Promise<string | null>;
   /** Everything outside `_work/`. */
   files(): AsyncIterable<RunFile>;
 }

@@ -14,6 +14,7 @@ export { defineColumn } from '#columns';
 export type { ProgressEvent, Validation } from '#run';
 export {
   type CellDetail,
+  type ColumnScore,
   type Counts,
   DamagedRunError,
   EarlyShutdownError,
@@ -30,6 +31,7 @@ export {
   RunError,
   RunNotFoundError,
   RunStoppedError,
+  type Score,
   StoreError,
   type TerminalFailure,
   type UnresolvedSlot,
@@ -52,4 +54,5 @@ export type { Projection } from './projection.ts';
 export type { Pushed, PushOptions } from './push/options.ts';
 export type { RemoteOptions } from './remote/index.ts';
 export type { Preview, Profile, Run } from './run.ts';
+export type { ComparedScore, Comparison, ScoreOptions } from './score/options.ts';
 export type { Workflow, WorkflowStage } from './workflow.ts';

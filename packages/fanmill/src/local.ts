@@ -143,6 +143,9 @@ function handleOf(folder: RunFolder, location: string | null = folder.store.loca
     failures: (scope) => folder.failures(scope),
     unresolved: () => folder.unresolved(),
     explain: (query) => folder.explain(query),
+    score: (request) => folder.score(request),
+    savedScore: () => folder.savedScore(),
+    idColumn: async () => (await folder.invocation()).job.seed_id_column,
     metadata: (stage) => folder.metadata(stage),
     cancel: () => folder.cancel(),
     async *files() {

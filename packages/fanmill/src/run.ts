@@ -1,5 +1,13 @@
 import { type Field, type PlainRow, toPlain } from '#base';
-import type { ExplainTarget, Explanation, Result, TerminalFailure, UnresolvedSlot } from '#schema';
+import {
+  type ExplainTarget,
+  type Explanation,
+  InvalidJobError,
+  type Result,
+  type Score,
+  type TerminalFailure,
+  type UnresolvedSlot,
+} from '#schema';
 import type { EndedRun, RunHandle } from './backend.ts';
 import { type ExportOptions, exportToFile } from './export.ts';
 import { queryFor } from './explain.ts';
@@ -7,6 +15,7 @@ import { type Listing, listing } from './listing.ts';
 import type { Environment } from './options.ts';
 import type { Projection } from './projection.ts';
 import type { Pushed, PushOptions } from './push/options.ts';
+import type { ComparedScore, ScoreOptions } from './score/options.ts';
 
 export interface Profile {
   column_statistics: PlainRow[];
@@ -29,6 +38,10 @@ export interface Run {
   unresolved: () => Listing<UnresolvedSlot>;
   /** What became of one record, by its id or its row. For a lost row it holds the prompt, the replies and the errors. */
   explain: (target: ExplainTarget) => Promise<Explanation>;
+  /** Measures the rows against your own labels. A run that has ended keeps the score for its report. */
+  score: (options: ScoreOptions) => Promise<Score>;
+  /** Scores this run and another by the same labels, and says whether they differ by more than chance. */
+  compareScores: (other: Run, options: ScoreOptions) => Promise<ComparedScore>;
   /** Null until the run, or the stage, has ended. */
   profile: (stage?: string) => Promise<Profile | null>;
   /** Writes the data set as one JSON Lines, CSV or Parquet file, on disk or under `s3://`. */
@@ -47,7 +60,12 @@ export interface Preview extends Run {
   readonly projection: Projection | null;
 }
 
+/** A copy of a run, such as a preview, shares its functions. So one of those is the key. */
+const HANDLES = new WeakMap<Run['score'], RunHandle>();
+
 export function runOf({ result, handle }: EndedRun, env?: Environment): Run {
+  const score: Run['score'] = async (options) => (await import('./score/index.ts')).score(handle, options);
+  HANDLES.set(score, handle);
   return {
     result,
     location: handle.location,
@@ -56,6 +74,12 @@ export function runOf({ result, handle }: EndedRun, env?: Environment): Run {
     failures: () => listing(() => handle.failures('run')),
     unresolved: () => listing(() => handle.unresolved()),
     explain: async (target) => handle.explain(queryFor(target)),
+    score,
+    async compareScores(other, options) {
+      const second = HANDLES.get(other?.score);
+      if (!second) throw new InvalidJobError({ path: 'other', message: 'must be a run, as `open` gives it' });
+      return (await import('./score/index.ts')).compare(handle, second, options);
+    },
     async profile(stage) {
       const metadata = await handle.metadata(stage);
       if (!metadata) return null;

@@ -9,6 +9,8 @@ import type {
   Operator,
   Result,
   RunErrorInfo,
+  Score,
+  ScoreRequest,
   TerminalFailure,
   UnresolvedSlot,
   Usage,
@@ -188,6 +190,9 @@ export interface RunFolder {
   unresolved(): AsyncIterable<UnresolvedSlot>;
   /** What became of one record. Throws an `InvalidJobError` if the run has no such record or row. */
   explain(query: ExplainQuery): Promise<Explanation>;
+  /** Holds the rows against labels. A run that has ended keeps the score for its report, until it is resumed. */
+  score(request: ScoreRequest): Promise<Score>;
+  savedScore(): Promise<Score | null>;
   /** What `metadata.json` holds, the profile included. Null until it has been written. */
   metadata(stage?: string): Promise<Record<string, PlainValue> | null>;
   /** Everything outside `_work/`, in key order. */

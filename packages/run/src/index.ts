@@ -1,6 +1,7 @@
 export { captureFailures } from './read/captured.ts';
 export { openRun } from './read/folder.ts';
 export { explainLosses, showsRow } from './read/lost-rows.ts';
+export { foldedLabel } from './read/score-sheet.ts';
 export type * from './contract.ts';
 export { amendJob, type Amendments } from './job/amend.ts';
 export { beginRun } from './job/begin.ts';

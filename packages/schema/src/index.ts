@@ -17,5 +17,6 @@ export * from './parse-job.ts';
 export * from './reshape.ts';
 export * from './result.ts';
 export * from './run-config.ts';
+export * from './score.ts';
 export { folderName, positiveInt } from './scalars.ts';
 export * from './usage.ts';

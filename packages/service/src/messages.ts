@@ -4,6 +4,7 @@ import {
   durationSchema,
   explanationSchema,
   resultSchema,
+  scoreSchema,
   terminalFailureSchema,
   unresolvedSlotSchema,
   warningSchema,
@@ -82,7 +83,14 @@ export const filesPageSchema = z.object({
 });
 export type FilesPage = z.output<typeof filesPageSchema>;
 
-export const datasetSchema = z.object({ outline: outlineSchema, fields: fieldsSchema, metadata: metadataSchema });
+export const datasetSchema = z.object({
+  outline: outlineSchema,
+  fields: fieldsSchema,
+  metadata: metadataSchema,
+  seed_id_column: z.string().nullable().default(null),
+});
+
+export const savedScoreSchema = z.object({ score: scoreSchema.nullable().describe('Its lists are cut to 100 items.') });
 
 export const cancelledSchema = z.object({ cancelled: z.boolean().describe('False if the run had already ended.') });
 

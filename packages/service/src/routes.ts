@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { isRow, toPlain } from '#base';
-import { configSchema, explanationSchema, InvalidJobError, plainJobSchema, workflowJobSchema } from '#schema';
+import {
+  configSchema,
+  explanationSchema,
+  InvalidJobError,
+  plainJobSchema,
+  scoreRequestSchema,
+  scoreSchema,
+  workflowJobSchema,
+} from '#schema';
 import { parseRequest } from './errors.ts';
 import { failuresPage, filesPage, LINK_SECONDS, partsPage, runsPage, unresolvedPage } from './listings.ts';
 import * as messages from './messages.ts';
@@ -125,8 +133,28 @@ export const ROUTES: readonly Route[] = [
     async handle({ runs, id, query }) {
       const folder = await runs.open(id);
       const [outline, fields] = [await folder.outline(), await folder.fields(query.stage)];
-      return { outline, fields, metadata: await folder.metadata(query.stage) };
+      const { seed_id_column } = (await folder.invocation()).job;
+      return { outline, fields, metadata: await folder.metadata(query.stage), seed_id_column };
     },
+  }),
+  route({
+    method: 'POST',
+    path: '/runs/{id}/score',
+    operation: 'scoreRun',
+    summary: 'Measure the rows against labels, and keep the score for the report',
+    query: none,
+    body: { name: 'Labels', schema: scoreRequestSchema, required: true },
+    reply: scoreSchema,
+    handle: async ({ runs, id, body }) => (await runs.open(id)).score(parseRequest(scoreRequestSchema, body)),
+  }),
+  route({
+    method: 'GET',
+    path: '/runs/{id}/score',
+    operation: 'getScore',
+    summary: 'Get the latest score, unless the run has been resumed since',
+    query: none,
+    reply: messages.savedScoreSchema,
+    handle: async ({ runs, id }) => ({ score: await (await runs.open(id)).savedScore() }),
   }),
   route({
     method: 'POST',

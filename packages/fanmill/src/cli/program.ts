@@ -13,6 +13,7 @@ import { addPush } from './commands/push.ts';
 import { addReport } from './commands/report.ts';
 import { addResume } from './commands/resume.ts';
 import { addSchema } from './commands/schema.ts';
+import { addScore } from './commands/score.ts';
 import { addServe } from './commands/serve.ts';
 import { addStatus } from './commands/status.ts';
 import { addValidate } from './commands/validate.ts';
@@ -31,6 +32,7 @@ const COMMANDS = [
   addStatus,
   addFailures,
   addExplain,
+  addScore,
   addReport,
   addExport,
   addPush,

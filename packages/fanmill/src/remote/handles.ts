@@ -1,6 +1,13 @@
 import { collect, mapOrdered, type Row, suggest, toPlain, type Value } from '#base';
 import { showsRow } from '#run';
-import { explanationSchema, InvalidJobError, type Result, resultSchema, type TerminalFailure } from '#schema';
+import {
+  explanationSchema,
+  InvalidJobError,
+  type Result,
+  resultSchema,
+  scoreSchema,
+  type TerminalFailure,
+} from '#schema';
 import {
   cancelledSchema,
   datasetSchema,
@@ -9,6 +16,7 @@ import {
   type Preview,
   type RunState,
   runStateSchema,
+  savedScoreSchema,
   unresolvedPageSchema,
 } from '#service';
 import { readParquet } from '#tables';
@@ -53,6 +61,9 @@ export class RemoteRun implements RunHandle {
   metadata: RunHandle['metadata'] = async (stage) => plain((await this.#dataset(stage)).metadata);
   explain: RunHandle['explain'] = async (query) =>
     plain(await this.#api.get(`${this.path}/explanation`, explanationSchema, query));
+  score: RunHandle['score'] = (body) => this.#api.post(`${this.path}/score`, scoreSchema, { body, repeatable: true });
+  savedScore: RunHandle['savedScore'] = async () => (await this.#api.get(`${this.path}/score`, savedScoreSchema)).score;
+  idColumn: RunHandle['idColumn'] = async () => (await this.#dataset()).seed_id_column;
   cancel: RunHandle['cancel'] = async () => (await this.#api.post(`${this.path}/cancel`, cancelledSchema)).cancelled;
 
   async *rows(stage?: string): AsyncGenerator<Row[]> {
@@ -114,9 +125,16 @@ export function previewHandle(preview: Preview): RunHandle {
       if (found) return plain(found);
       throw new InvalidJobError({ path: 'explain', message: 'a remote preview explains only its first failed rows' });
     },
+    score: notKept,
+    idColumn: notKept,
+    savedScore: async () => null,
     files: () => each([]),
     cancel: async () => false,
   };
+}
+
+async function notKept(): Promise<never> {
+  throw new InvalidJobError({ path: 'score', message: 'a remote preview is not kept; create a run of a few rows' });
 }
 
 async function* each<T>(items: T[]): AsyncGenerator<T> {

@@ -7,6 +7,8 @@ import {
   InvalidJobError,
   type Result,
   RunNotFoundError,
+  type Score,
+  type ScoreRequest,
   type TerminalFailure,
   type UnresolvedSlot,
 } from '#schema';
@@ -26,6 +28,7 @@ import { plainOrigin } from '../records/work-row.ts';
 import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { explain } from './explain.ts';
+import { findScore, saveScore, scoreRun } from './score.ts';
 
 const INTERRUPTED = {
   code: 'interrupted',
@@ -126,6 +129,18 @@ export class StoredRun implements RunFolder {
     const view = await this.#begun();
     const stage = 'row' in query && query.stage !== undefined ? stageIndex(view.state.outline, query.stage) : 0;
     return explain(this.store, view, query, { stage, hasEnded: (await this.result()).status !== 'running' });
+  }
+
+  async score(request: ScoreRequest): Promise<Score> {
+    const { generation } = await this.invocation();
+    const [{ run_id, status }, view] = [await this.result(), await this.#begun()];
+    const stage = stageIndex(view.state.outline, request.stage);
+    const score = { run_id, ...(await scoreRun(this.store, view, request, { stage, status })) };
+    return { ...score, saved: status !== 'running' && (await saveScore(this.store, generation, score)) };
+  }
+
+  async savedScore(): Promise<Score | null> {
+    return findScore(this.store, (await this.invocation()).generation);
   }
 
   async #begun(): Promise<RunView> {

@@ -1,0 +1,143 @@
+/** Holds a run's rows against the user's own labels, joined by the id of the record that each row came from. */
+import { mapValues, type Row } from '#base';
+import {
+  InvalidJobError,
+  type LostRow,
+  type Result,
+  type Score,
+  type ScoreRequest,
+  scoreSchema,
+  type Stage,
+  stagesOf,
+  StoreError,
+} from '#schema';
+import type { Store } from '#store';
+import { stageKey } from '../job/paths.ts';
+import type { RunView } from '../ledger/run-view.ts';
+import { encodeChecked, readChecked } from '../records/checked.ts';
+import { unlessDamaged } from '../records/io.ts';
+import { generationKey } from '../records/layout.ts';
+import type { Origin } from '../records/work-row.ts';
+import { fatesOf } from './fates.ts';
+import { idText, StageLineage } from './lineage.ts';
+import { predictionAt } from './prediction.ts';
+import { ScoreSheet } from './score-sheet.ts';
+
+/** How many of each list the saved score keeps. */
+const ITEMS_SAVED = 100;
+
+/** `record` is the place of its id among the labels. */
+type Outcome = { record: number } & ({ row: Row } | { lost: Omit<LostRow, 'id' | 'truth'> });
+
+/** `stage` is the index of the stage whose output is scored. */
+export async function scoreRun(
+  store: Store,
+  run: RunView,
+  request: ScoreRequest,
+  { stage, status }: { stage: number; status: Result['status'] },
+): Promise<Omit<Score, 'run_id' | 'saved'>> {
+  const { against, ids } = request;
+  const columns = request.columns.map((column) => {
+    const fields = run.state.outline[stage]?.fields ?? [];
+    const prediction = predictionAt(column.predicted, fields, stagesOf(run.job).slice(0, stage + 1));
+    return { ...column, prediction, sheet: new ScoreSheet(prediction) };
+  });
+  const rowsOf = ids.map(() => 0);
+  for await (const outcome of outcomesOf(store, run, ids, stage, status)) {
+    const id = ids[outcome.record] as string;
+    (rowsOf[outcome.record] as number)++;
+    for (const { labels, prediction, sheet } of columns) {
+      const label = labels[outcome.record]?.trim();
+      if (!label) continue;
+      if ('row' in outcome) sheet.add(id, label, prediction.read(outcome.row));
+      else sheet.addLost(label, { id, ...outcome.lost });
+    }
+  }
+  if (rowsOf.every((rows) => rows === 0)) throw await noneMatches(store, run, request);
+
+  const isLabelled = (record: number): boolean => columns.some(({ labels }) => labels[record]?.trim());
+  const unmatched_ids = ids.filter((_, record) => rowsOf[record] === 0 && isLabelled(record));
+  const scores = columns.map(({ predicted, truth, labels, sheet }) => {
+    if (sheet.rows === 0)
+      throw new InvalidJobError({ path: against, message: `"${truth}" is blank for each of the run's records` });
+    const unlabelled = labels.filter((label, record) => !label?.trim() && rowsOf[record] !== 0).length;
+    return [predicted, { truth, ...sheet.score(), unlabelled }] as const;
+  });
+  return {
+    against,
+    ...stageKey(run.job, stagesOf(run.job)[stage] as Stage),
+    columns: Object.fromEntries(scores),
+    unmatched_ids,
+    unmatched: unmatched_ids.length,
+    repeated: rowsOf.filter((rows, record) => rows > 1 && isLabelled(record)).length,
+  };
+}
+
+/** Each row of these records that the last stage passed on, or that ended on the way there. */
+async function* outcomesOf(
+  store: Store,
+  run: RunView,
+  ids: string[],
+  last: number,
+  status: Result['status'],
+): AsyncGenerator<Outcome> {
+  const unfinished = status === 'running' ? 'pending' : 'cancelled';
+  const isComplete = status === 'succeeded' || status === 'partial';
+  const records = new Map(ids.map((id, record) => [id.trim(), record]));
+  const recordOf = ({ seed_record_id: id }: Origin): number | undefined =>
+    id === null ? undefined : records.get(idText(id).trim());
+  let passedOn: number[] = [];
+  for (const [index, stage] of stagesOf(run.job)
+    .slice(0, last + 1)
+    .entries()) {
+    const place = stageKey(run.job, stage);
+    const lineage = run.state.stages[index] && new StageLineage(store, run, index);
+    const { heads = [], positions = [] } = (await lineage?.find((head) => recordOf(head) !== undefined)) ?? {};
+    // These never got into the stage: the run stopped first, or they were left out on the way.
+    const arrived = new Set(heads.map(recordOf));
+    for (const record of passedOn)
+      if (!arrived.has(record)) yield { record, lost: { state: isComplete ? 'filtered' : unfinished, ...place } };
+    if (!lineage) return;
+    passedOn = [];
+    for await (const { row, state, output, failure } of fatesOf(store, run, index, positions)) {
+      const record = recordOf(row) as number;
+      const cause = failure && { column: failure.record.column, failure_kind: failure.record.failure_kind };
+      if (state !== 'produced')
+        yield { record, lost: { state: state === 'cancelled' ? unfinished : state, ...place, ...cause } };
+      else if (index === last) yield { record, row: output as Row };
+      else passedOn.push(record);
+    }
+  }
+}
+
+async function noneMatches(store: Store, run: RunView, { against, ids }: ScoreRequest): Promise<InvalidJobError> {
+  const own = await new StageLineage(store, run, 0).headAt(0);
+  const example =
+    own && ids[0] !== undefined ? ` Its first is "${ids[0]}", and the run's is "${idText(own.seed_record_id)}".` : '';
+  return new InvalidJobError({ path: against, message: `none of its ids is that of a row of the run.${example}` });
+}
+
+/** A score belongs to the generation that it measured, so a resume leaves it behind. */
+function scoreKey(generation: number): string {
+  return generationKey(generation, 'score.json');
+}
+
+/** Keeps a score for the report, with the first of its rows. False if the store is only for reading. */
+export async function saveScore(store: Store, generation: number, score: Omit<Score, 'saved'>): Promise<boolean> {
+  const columns = mapValues(score.columns, (column) => ({
+    ...column,
+    disagreements: column.disagreements.slice(0, ITEMS_SAVED),
+    lost_rows: column.lost_rows.slice(0, ITEMS_SAVED),
+  }));
+  const saved: Score = { ...score, columns, unmatched_ids: score.unmatched_ids.slice(0, ITEMS_SAVED), saved: true };
+  try {
+    return await store.put(scoreKey(generation), encodeChecked(saved));
+  } catch (error) {
+    if (error instanceof StoreError) return false;
+    throw error;
+  }
+}
+
+export async function findScore(store: Store, generation: number): Promise<Score | null> {
+  return (await unlessDamaged(readChecked(store, scoreKey(generation), scoreSchema))) ?? null;
+}
