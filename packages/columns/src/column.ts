@@ -7,12 +7,12 @@ import type { Plugins } from './plugins.ts';
 
 /** What the run gives a column while it fills one cell. */
 export interface Cell {
-  /** The row's position in the stage's requested sequence. */
-  readonly position: number;
+  /** Picks the row's random values. It is the row's position, unless the run reuses another: a row keeps its draw. */
+  readonly draw: number;
   /** Aborts when the run gives up on work in flight. */
   readonly signal: AbortSignal;
   /**
-   * Starts this cell's random stream: a function of the run's seed, the stage, the column and the position. Each
+   * Starts this cell's random stream: a function of the run's seed, the stage, the column and the draw. Each
    * lane is an independent stream.
    */
   random(lane?: number): Random;

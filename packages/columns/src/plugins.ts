@@ -27,6 +27,8 @@ interface ColumnDeclaration {
   /** With side effects, it returns an object that holds its own column, under the config's name, and each of these. */
   side_effect_columns?: Readonly<Record<string, TypeSpec>>;
   model_aliases?: readonly string[];
+  /** Lets a later run reuse its cells while this stays the same. Change it whenever they would come out otherwise. */
+  version?: string | number;
 }
 
 type Made = PlainValue | undefined;
@@ -87,7 +89,11 @@ export function defineColumn<const Spec extends TypeSpec, const Effects extends 
 export type Verdict = { is_valid: boolean | null } & PlainRow;
 
 /** A `local_callable` validator: one verdict for each record of target columns, in order. */
-export type ValidatorPlugin = (records: PlainRow[]) => Verdict[] | Promise<Verdict[]>;
+export interface ValidatorPlugin {
+  (records: PlainRow[]): Verdict[] | Promise<Verdict[]>;
+  /** As a column plugin's. */
+  version?: string | number;
+}
 
 /** How a processor or callback changes the columns. The plan fixes the schema from this. */
 export interface Reshape {

@@ -1,5 +1,6 @@
 import type { Amendments, RunEvent, RunFolder, Validation } from '#run';
-import type { Job, ModelConfig, Result } from '#schema';
+import type { Diff, Estimate, Job, ModelConfig, Result } from '#schema';
+import type { DiffOptions } from './options.ts';
 
 /** A run wherever it lies, finished or not. A local one also gives its `store`. */
 export interface RunHandle
@@ -83,10 +84,13 @@ export interface Backend {
   /** The aliases of a config that has none of its own. A remote stage does not tell its own. */
   defaultModels?(): Promise<ModelConfig[]>;
   checkModels(job: Job, options: CallOptions): Promise<string[]>;
+  estimate(job: Job, options: CallOptions): Promise<Estimate>;
   create(job: Job, request: CreateRequest): Promise<EndedRun>;
   preview(job: Job, request: PreviewRequest): Promise<EndedPreview>;
   /** Goes on with a run, by the job that it stored. */
   resume(run: string, request: ResumeRequest, amendments: Amendments): Promise<EndedRun>;
   /** Takes a location, or remotely also a run's id. Throws `RunNotFoundError`. */
   open(run: string): Promise<RunHandle>;
+  /** Takes two runs as `open` does. */
+  diff(a: string, b: string, options: DiffOptions): Promise<Diff>;
 }

@@ -1,6 +1,6 @@
 import { collect, type Row } from '#base';
 import type { Validation } from '#run';
-import { folderName, InvalidJobError, type Job, parseWith, positiveInt } from '#schema';
+import { type Estimate, folderName, InvalidJobError, type Job, parseWith, positiveInt } from '#schema';
 import type { Backend, CallOptions, EndedRun } from './backend.ts';
 import { checkFolder } from './load/file.ts';
 import { loadJob } from './load/job.ts';
@@ -41,6 +41,11 @@ export class Client {
   async checkModels(source: JobSource, options: JobOptions): Promise<string[]> {
     checkOptions(options, JOB_KEYS);
     return this.#withJob(source, options, (job) => this.#backend.checkModels(job, callOptions(options)));
+  }
+
+  async estimate(source: JobSource, options: JobOptions): Promise<Estimate> {
+    checkOptions(options, JOB_KEYS);
+    return this.#withJob(source, options, (job) => this.#backend.estimate(job, callOptions(options)));
   }
 
   async create(source: JobSource, options: CreateOptions): Promise<EndedRun> {

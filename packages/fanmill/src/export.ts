@@ -29,7 +29,9 @@ export async function exportToFile(handle: RunHandle, file: string, options: Exp
   await writeWhole(handle, file, await exportChunks(handle, formatOf(file, options), options.stage));
 }
 
-function isFileOf({ location }: RunHandle, file: string): boolean {
+type Placed = Pick<RunHandle, 'location'>;
+
+function isFileOf({ location }: Placed, file: string): boolean {
   if (location === null) return false;
   const [folder, path] = [location, file].map((name) => (isUrl(name) ? name : resolve(name).replaceAll(sep, '/'))) as [
     string,
@@ -38,15 +40,14 @@ function isFileOf({ location }: RunHandle, file: string): boolean {
   return path.startsWith(`${folder}/`) && isRunFile(path.slice(folder.length + 1));
 }
 
+export function checkOutside(run: Placed, file: string): void {
+  if (!isFileOf(run, file)) return;
+  throw new InvalidJobError({ path: file, message: "would stand among the run's own files; choose another place" });
+}
+
 /** Writes something made from a run, on disk or under `s3://`. The file appears whole or not at all. */
-export async function writeWhole(
-  run: RunHandle,
-  file: string,
-  chunks: AsyncIterable<Uint8Array | string>,
-): Promise<void> {
-  if (isFileOf(run, file)) {
-    throw new InvalidJobError({ path: file, message: "would stand among the run's own files; choose another place" });
-  }
+export async function writeWhole(run: Placed, file: string, chunks: AsyncIterable<Uint8Array | string>): Promise<void> {
+  checkOutside(run, file);
   const existing = existsSync(file) ? statSync(file) : undefined;
   if (existing?.isDirectory()) throw new InvalidJobError({ path: file, message: 'is a folder; name a file to write' });
   if (!existing || existing.isFile()) return openStore(dirname(file)).putStream(basename(file), chunks);

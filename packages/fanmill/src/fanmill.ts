@@ -2,7 +2,9 @@ import { toPlain } from '#base';
 import type { Plugins } from '#columns';
 import type { Validation } from '#run';
 import {
+  type Diff,
   EarlyShutdownError,
+  type Estimate,
   InvalidJobError,
   NoRecordsError,
   RetryExhaustedError,
@@ -15,6 +17,7 @@ import { localBackend } from './local.ts';
 import {
   checkOptions,
   type CreateOptions,
+  type DiffOptions,
   type Environment,
   type FanmillOptions,
   type JobOptions,
@@ -57,6 +60,17 @@ export class Fanmill {
   /** Checks a job and its seed without calling a model. It throws an `InvalidJobError` that lists every problem. */
   async validate(job: JobSource, options: JobOptions = {}): Promise<Validation> {
     return (await this.#client()).validate(job, options);
+  }
+
+  /** Counts the cells that `create` would run, says why, and prices them. It calls no model, and needs no key. */
+  async estimate(job: JobSource, options: JobOptions = {}): Promise<Estimate> {
+    return (await this.#client()).estimate(job, options);
+  }
+
+  /** What changed from one run to another, and why. It takes them as `open` does. */
+  async diff(a: string, b: string, options: DiffOptions = {}): Promise<Diff> {
+    checkOptions(options, ['out']);
+    return (await this.#backend()).diff(a, b, options);
   }
 
   /** Sends one small request to each model that the job uses, and returns their aliases. */

@@ -17,10 +17,12 @@ export {
   type ColumnScore,
   type Counts,
   DamagedRunError,
+  type Diff,
   EarlyShutdownError,
   type ExplainedRow,
   type ExplainTarget,
   type Explanation,
+  type Estimate,
   type FailureKind,
   FanmillError,
   InvalidJobError,
@@ -49,7 +51,7 @@ export {
 export type { ExportOptions } from './export.ts';
 export { Fanmill } from './fanmill.ts';
 export type { Listing } from './listing.ts';
-export type { CreateOptions, FanmillOptions, JobOptions, JobSource, ResumeOptions } from './options.ts';
+export type { CreateOptions, DiffOptions, FanmillOptions, JobOptions, JobSource, ResumeOptions } from './options.ts';
 export type { Projection } from './projection.ts';
 export type { Pushed, PushOptions } from './push/options.ts';
 export type { RemoteOptions } from './remote/index.ts';

@@ -6,8 +6,10 @@ import {
   amendJob,
   captureFailures,
   checkJobModels,
+  estimateJob,
   type LocalOptions,
   type LocalRun,
+  openEarlier,
   openRun,
   previewJob,
   RunExistsError,
@@ -19,7 +21,7 @@ import {
 import { InvalidJobError, type Job, LIMITS, parseJob, type Result, RunNotFoundError } from '#schema';
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest, RunHandle } from './backend.ts';
-import { isUrl } from './load/file.ts';
+import { isUrl, isWebUrl } from './load/file.ts';
 import { addBuiltInProviders, addHomeTools, loadOperator } from './load/operator.ts';
 import { loadPlugins } from './load/plugins.ts';
 import type { FanmillOptions } from './options.ts';
@@ -38,12 +40,18 @@ export function localBackend(options: FanmillOptions): Backend {
   };
   return {
     defaultModels: async () => (await loadOperator(options.providers, options.env ?? process.env)).model_configs,
-    validate: async (job, call) => validateJob(job, await runtimeFor(job, call), call),
+    async validate(job, call) {
+      const runtime = await runtimeFor(job, call);
+      await openEarlier(await placed(job), runtime, call.simulate ?? false);
+      return validateJob(job, runtime, call);
+    },
+    estimate: async (job, call) => estimateJob(await placed(job), await runtimeFor(job, call), call),
     checkModels: async (job, call) => checkJobModels(job, await runtimeFor(job, call), call),
-    create: async (job, request) => ended(await createInFolder(job, await runtimeFor(job, request), request)),
+    create: async (job, request) =>
+      ended(await createInFolder(await placed(job), await runtimeFor(job, request), request)),
     async preview(job, request) {
       const { simulate, signal, rows } = request;
-      const run = await previewJob(job, await runtimeFor(job, request), { simulate, signal, rows });
+      const run = await previewJob(await placed(job), await runtimeFor(job, request), { simulate, signal, rows });
       return { result: run.result, handle: handleOf(run.folder, null), projected_rows: run.projected_rows };
     },
     async resume(location, request, amendments) {
@@ -53,8 +61,21 @@ export function localBackend(options: FanmillOptions): Backend {
       const settings = { ...localOptions(request), simulate, keepSeed: true };
       return ended(await runLocally(store, job, await runtimeFor(job, request), settings));
     },
+    async diff(a, b, diffOptions) {
+      const { diffFolders } = await import('./diff.ts');
+      return diffFolders(await openHere(openStore(a)), await openHere(openStore(b)), diffOptions);
+    },
     open: async (location) => handleOf(await openHere(openStore(location))),
   };
+}
+
+/** The job with the run that it reuses named in full, so that a resume from anywhere means the same. */
+async function placed(job: Job): Promise<Job> {
+  if (job.reuse_from === null) return job;
+  const remote = isWebUrl(job.reuse_from) || (await findOrigin(openStore(job.reuse_from)).catch(() => null));
+  if (!remote) return { ...job, reuse_from: openStore(job.reuse_from).location };
+  const message = `${job.reuse_from} is a remote run or its download, which only its own deployment can reuse. Add --remote, or give the run's s3:// prefix.`;
+  throw new InvalidJobError({ path: 'reuse_from', message });
 }
 
 /** A download's URL is named and not followed, since credentials would go wherever the folder says. */

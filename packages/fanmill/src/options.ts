@@ -37,6 +37,10 @@ export interface JobOverrides {
   budget?: JobDefinition['budget'];
   /** Short for that field of `run_config`: seconds, or text such as `10m`. */
   wait_for_provider?: number | string;
+  /** An earlier run whose cells are taken wherever they still hold: a folder, an `s3://` prefix, or remotely its id or URL. */
+  reuse_from?: string;
+  /** With `reuse_from`, the columns to run again all the same. */
+  refresh?: string[];
 }
 
 export interface RunControls {
@@ -70,10 +74,16 @@ export interface CreateOptions extends JobOptions, ResumeOptions {
   dataset_name?: string;
 }
 
+export interface DiffOptions {
+  /** A JSON Lines, CSV or Parquet file to write every changed cell to, on disk or under `s3://`. */
+  out?: string;
+}
+
 // biome-ignore format: a list of names
 export const OVERRIDE_KEYS = [
   'seed', 'num_records', 'seed_id_column', 'capture_terminal_failures', 'random_seed', 'resume', 'run_config', 'budget',
   'wait_for_provider',
+  'reuse_from', 'refresh',
 ] as const satisfies (keyof JobOverrides)[];
 const CONTROL_KEYS = ['signal', 'onProgress', 'onNotice'];
 export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate', 'model'];

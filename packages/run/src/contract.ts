@@ -35,6 +35,8 @@ export interface Runtime {
   threadEntry?: URL | undefined;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport;
+  /** Where a preview keeps what it reads of an earlier run, which may not fit in memory. */
+  scratch?: Store;
   /** When this process will be cut off, in the clock's time. A step that can't finish by then asks to be called again. */
   deadline?: number;
   onEvent?(event: RunEvent): void;

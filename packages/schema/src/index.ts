@@ -16,6 +16,7 @@ export * from './parse-document.ts';
 export * from './parse-job.ts';
 export * from './reshape.ts';
 export * from './result.ts';
+export * from './reuse.ts';
 export * from './run-config.ts';
 export * from './score.ts';
 export { folderName, positiveInt } from './scalars.ts';

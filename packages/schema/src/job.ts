@@ -65,6 +65,10 @@ const settings = {
   resume: resumeModeSchema.default('never'),
   run_config: runConfigSchema.prefault({}),
   budget: optional(budgetSchema),
+  /** An earlier run, whose cells are taken wherever they still hold. */
+  reuse_from: optional(nonBlank),
+  /** Columns to run again all the same. */
+  refresh: list(z.string()),
 };
 
 export const plainJobSchema = z.strictObject({

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type PlainValue } from '#base';
+import { reuseSummarySchema } from './reuse.ts';
 
 const count = z.int().min(0);
 
@@ -190,6 +191,7 @@ export const stageResultSchema = z.object({
   retry: retrySummarySchema.nullable(),
   /** Only for a stage that has a `reshape`: one for each step. */
   reshape: z.array(reshapeCountsSchema).optional(),
+  reuse: reuseSummarySchema.optional(),
 });
 export type StageResult = z.output<typeof stageResultSchema>;
 
@@ -240,6 +242,8 @@ export const resultSchema = z.object({
   warnings: z.array(warningSchema),
   usage: usageSchema,
   retry: retrySummarySchema.nullable(),
+  /** Only with `reuse_from`. For a workflow, summed over its stages. */
+  reuse: reuseSummarySchema.optional(),
   /** Empty for a plain job. */
   stages: z.array(stageResultSchema),
   error: runErrorSchema.nullable(),

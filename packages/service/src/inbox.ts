@@ -5,6 +5,7 @@ import type { Store } from '#store';
 import { MOST_UPLOAD_BYTES } from './host.ts';
 import { newRunId } from './names.ts';
 import { claim } from './registry.ts';
+import { withLatest } from './reuse.ts';
 import type { Runs } from './runs.ts';
 import { parseRequestedJob } from './trust.ts';
 
@@ -30,7 +31,8 @@ export async function receiveUpload(runs: Runs, upload: Upload): Promise<string 
     if (/\/\.{0,2}\//.test(key)) throw new InvalidJobError({ path: key, message: 'has an empty, "." or ".." folder' });
     // The run reads a copy, since the file may be overwritten while the run waits. A `*` would make it a glob.
     const copy = `uploads/${run_id}/${posix.basename(key).replace(/[*\\]/g, '_')}`;
-    const job = await runs.check(await standingJob(store, posix.dirname(key), `${store.location}/${copy}`), false);
+    const standing = await standingJob(store, posix.dirname(key), `${store.location}/${copy}`);
+    const job = await runs.checkNew(await withLatest(standing, store, { key, run_id }), false);
     await keepCopy(store, upload, copy);
     await runs.accept(entry, job);
   } catch (error) {

@@ -3,6 +3,8 @@ import * as z from 'zod';
 import { isRow, toPlain } from '#base';
 import {
   configSchema,
+  diffSchema,
+  estimateSchema,
   explanationSchema,
   InvalidJobError,
   plainJobSchema,
@@ -15,7 +17,7 @@ import { failuresPage, filesPage, LINK_SECONDS, partsPage, runsPage, unresolvedP
 import * as messages from './messages.ts';
 import { openApi } from './openapi.ts';
 import type { Route } from './router.ts';
-import { preview, validate } from './trials.ts';
+import { diff, estimate, preview, validate } from './trials.ts';
 import { parseRequestedJob } from './trust.ts';
 
 const flag = (fallback: boolean, meaning: string) => z.stringbool().default(fallback).describe(meaning);
@@ -138,6 +140,15 @@ export const ROUTES: readonly Route[] = [
     },
   }),
   route({
+    method: 'GET',
+    path: '/runs/{id}/diff',
+    operation: 'diffRuns',
+    summary: 'Get what changed from an earlier run to this one, and why',
+    query: z.strictObject({ from: z.string().describe("The earlier run's id.") }),
+    reply: diffSchema,
+    handle: async ({ runs, id, query }) => diff(runs.host, await runs.open(query.from), await runs.open(id)),
+  }),
+  route({
     method: 'POST',
     path: '/runs/{id}/score',
     operation: 'scoreRun',
@@ -195,6 +206,16 @@ export const ROUTES: readonly Route[] = [
     body: job,
     reply: messages.validationSchema,
     handle: ({ runs, body, query }) => validate(runs.host, parseRequestedJob(body), query),
+  }),
+  route({
+    method: 'POST',
+    path: '/estimate',
+    operation: 'estimateJob',
+    summary: 'Count and price the cells that a job would run, calling no model',
+    query: z.strictObject({ simulate }),
+    body: job,
+    reply: estimateSchema,
+    handle: ({ runs, body, query }) => estimate(runs.host, parseRequestedJob(body), query),
   }),
   route({
     method: 'POST',

@@ -3,6 +3,7 @@ import {
   type BeginOptions,
   beginRun,
   type Invocation,
+  openEarlier,
   openRun,
   RunExistsError,
   type RunFolder,
@@ -40,12 +41,19 @@ export class Runs {
     return checked;
   }
 
+  /** A resume needs no earlier run, since its own has copied what it reuses. */
+  async checkNew(job: Job, simulate: boolean): Promise<Job> {
+    const checked = await this.check(job, simulate);
+    await openEarlier(checked, this.host.runtime, simulate);
+    return checked;
+  }
+
   async create(job: Job, simulate: boolean, idempotencyKey?: string): Promise<Accepted> {
     if (job.resume === 'always') {
       const message = 'each request starts a new run; to go on with one, use POST /runs/{id}/resume';
       throw new InvalidJobError({ path: 'resume', message });
     }
-    const checked = await this.check(job, simulate);
+    const checked = await this.checkNew(job, simulate);
     const fresh = newRunId(this.host.runtime.clock);
     const run_id = idempotencyKey ? await claim(this.host.store, [idempotencyKey], { job, simulate }, fresh) : fresh;
     await this.accept({ run_id, source: null }, checked, simulate);

@@ -1,6 +1,16 @@
 import { collect, type Row } from '#base';
-import { checkJobModels, explainLosses, previewJob, type RunFolder, validateJob, type Validation } from '#run';
-import type { Job } from '#schema';
+import {
+  checkJobModels,
+  diffRuns,
+  estimateJob,
+  explainLosses,
+  openEarlier,
+  previewJob,
+  type RunFolder,
+  validateJob,
+  type Validation,
+} from '#run';
+import { type Diff, type Estimate, FanmillError, type Job } from '#schema';
 import { Refusal } from './errors.ts';
 import type { Host } from './host.ts';
 import type { Preview } from './messages.ts';
@@ -8,6 +18,7 @@ import { trusted } from './trust.ts';
 
 /** A stopped preview waits this long, at most, for its calls in flight. */
 const WINDING_DOWN_MS = 7_000;
+const READ_IN_PLACE = 'For so many rows, run the command on a machine that can read the runs by their s3:// prefixes.';
 
 export async function validate(
   host: Host,
@@ -16,10 +27,20 @@ export async function validate(
 ): Promise<Validation & { checked_models: string[] }> {
   const job = trusted(given, host);
   return inTime(host, 'For a large seed, add read_seed=false.', async (signal) => {
+    await openEarlier(job, host.runtime, simulate);
     const validation = await validateJob(job, host.runtime, { simulate, readSeed: read_seed });
     const checked_models = check_models ? await checkJobModels(job, host.runtime, { simulate, signal }) : [];
     return { ...validation, checked_models };
   });
+}
+
+export async function estimate(host: Host, given: Job, { simulate }: { simulate: boolean }): Promise<Estimate> {
+  const job = trusted(given, host);
+  return inTime(host, READ_IN_PLACE, (signal) => estimateJob(job, host.runtime, { simulate, signal }));
+}
+
+export async function diff(host: Host, a: RunFolder, b: RunFolder): Promise<Diff> {
+  return inTime(host, READ_IN_PLACE, (signal) => diffRuns(a, b, { signal }));
 }
 
 /** Rows that are not finished in time are counted as cancelled. */
@@ -47,6 +68,10 @@ async function outputOf(folder: RunFolder, stage?: string): Promise<Pick<Preview
   return { records, fields: await folder.fields(stage), metadata: await folder.metadata(stage) };
 }
 
+function isCancelled(error: unknown): boolean {
+  return error instanceof FanmillError && error.code === 'cancelled';
+}
+
 /** Asks the work to stop shortly before the host's time limit, and answers at the limit whether it has or not. */
 async function inTime<T>(host: Host, advice: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { runtime, timeLimitMs } = host;
@@ -57,7 +82,9 @@ async function inTime<T>(host: Host, advice: string, work: (signal: AbortSignal)
     cancelTimers.push(runtime.clock.after(timeLimitMs, () => reject(new Refusal('time_limit', message))));
   });
   try {
-    return await Promise.race([work(stop.signal), limit]);
+    // Work that can only throw when it is stopped has no answer before the limit's own.
+    const working = work(stop.signal).catch((error: unknown) => (isCancelled(error) ? limit : Promise.reject(error)));
+    return await Promise.race([working, limit]);
   } finally {
     for (const cancel of cancelTimers) cancel();
   }

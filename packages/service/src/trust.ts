@@ -16,6 +16,7 @@ import {
   stagesOf,
 } from '#schema';
 import type { Host } from './host.ts';
+import { withOwnRun } from './reuse.ts';
 
 const OPERATORS_KEY =
   /(?:^|\.)(?:(?:model_|mcp_)?providers|plugins|endpoint|base_url|api_base|api_key|extra_headers|env|command)$/;
@@ -44,7 +45,8 @@ export function parseRequestedJob(document: unknown): Job {
 }
 
 /** Refuses whatever in a job would reach past what the operator set up. Gives the job its budget. Reads nothing. */
-export function trusted(job: Job, host: Host): Job {
+export function trusted(given: Job, host: Host): Job {
+  const job = withOwnRun(given, host.store);
   const problems = [
     ...stagesOf(job).flatMap((stage, index) => [
       ...checkStage(stage, 'stages' in job ? `stages[${index}].` : '', host),

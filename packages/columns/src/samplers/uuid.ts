@@ -14,9 +14,9 @@ export function uuidDigits(random: Random): string {
   return scratch.toString('hex');
 }
 
-/** Eight random digits would repeat within 100,000 rows, so these are a permutation of the position. */
+/** Eight random digits would repeat within 100,000 rows, so these are a permutation of the draw. */
 function shortDigits(cell: Cell): string {
-  scratch.writeUInt32BE(shuffled(cell, cell.position, WORDS));
+  scratch.writeUInt32BE(shuffled(cell, cell.draw, WORDS));
   return scratch.toString('hex', 0, 4);
 }
 

@@ -27,6 +27,8 @@ export interface JobFlags extends PlaceFlags, BudgetFlags {
   randomSeed?: number;
   bufferSize?: number;
   runConfig?: string;
+  reuse?: string;
+  refresh?: string[];
 }
 
 export interface RunFlags {
@@ -99,6 +101,8 @@ export function jobCommand(program: Command, name: string, rowsHelp = 'rows to r
     .option('--simulate', 'answer model calls from the built-in provider, with no key or cost')
     .option('--random-seed <n>', 'fixes sampled values and the shuffle', wholeNumber(Number.MIN_SAFE_INTEGER))
     .option('--buffer-size <n>', 'rows in a batch', wholeNumber(1))
+    .option('--reuse <run>', 'take every cell that still holds from an earlier run, and pay only for the rest')
+    .option('--refresh <column>', 'with --reuse, run this column again all the same', repeatable)
     .option('-c, --run-config <file>', "run settings, laid over the job's run_config");
   return withRemoteFlag(withOperatorFlags(withBudgetFlags(command)));
 }
@@ -151,6 +155,8 @@ export async function jobOptions(flags: JobFlags): Promise<JobOptions> {
     model: flags.model,
     run_config: { ...runConfig, ...(buffer_size && { buffer_size }) },
     budget: budgetOf(flags),
+    reuse_from: flags.reuse,
+    refresh: flags.refresh,
   };
 }
 

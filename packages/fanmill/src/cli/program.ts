@@ -5,6 +5,8 @@ import { addCancel } from './commands/cancel.ts';
 import { addCheckModels } from './commands/check-models.ts';
 import { addCreate } from './commands/create.ts';
 import { addExplain } from './commands/explain.ts';
+import { addDiff } from './commands/diff.ts';
+import { addEstimate } from './commands/estimate.ts';
 import { addExport } from './commands/export.ts';
 import { addFailures } from './commands/failures.ts';
 import { addInit } from './commands/init.ts';
@@ -27,12 +29,14 @@ const COMMANDS = [
   addValidate,
   addCheckModels,
   addPreview,
+  addEstimate,
   addCreate,
   addResume,
   addStatus,
   addFailures,
   addExplain,
   addScore,
+  addDiff,
   addReport,
   addExport,
   addPush,

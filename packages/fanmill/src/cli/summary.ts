@@ -9,6 +9,7 @@ import {
   type Warning,
 } from '#schema';
 import type { EndedRun, RunHandle } from '../backend.ts';
+import { reuseLines } from './reuse.ts';
 import { commandLine } from './shell.ts';
 import type { Paint, Style, Terminal } from './terminal.ts';
 import { dollars, duration, fromHere, grouped, indented, oneLine, rowsProduced, safe, table, wrap } from './text.ts';
@@ -37,6 +38,7 @@ export async function summary({ result, handle }: EndedRun, look: Look): Promise
     ...retries.flatMap(({ name, retry }) =>
       section(name ? `Attempts of ${oneLine(name)}` : 'Attempts', attemptTable(retry, paint), paint),
     ),
+    ...section('Reuse', reuseLines(result.reuse), paint),
     ...section('Usage', usageTable(result, paint), paint),
     ...section('Warnings', warningLines(result.warnings, look.width), paint),
   ];

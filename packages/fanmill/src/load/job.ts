@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isRow, type Row, type Value } from '#base';
@@ -47,6 +48,8 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
     const seedFile = fileOf(`${holders[index]?.[0]}config.seed_config.source`);
     seed.path = locate(seed.path, seedFile === undefined ? [] : foldersOf(seedFile, file));
   }
+  const reuseFile = fileOf('reuse_from');
+  if (job.reuse_from !== null) job.reuse_from = locateRun(job.reuse_from, foldersOf(reuseFile));
   return { job, explain: (error) => inFile(error, ({ path }) => fileOf(path)) };
 }
 
@@ -75,6 +78,12 @@ function readJobFile(file: string): Promise<unknown> {
 function foldersOf(...files: (string | undefined)[]): string[] {
   const local = files.filter((file): file is string => file !== undefined && !isUrl(file));
   return [...local.map((file) => dirname(locate(file, []))), resolve()];
+}
+
+/** A name that is no folder here stays as it is, since it may be the id of a remote run. */
+function locateRun(run: string, folders: string[]): string {
+  const path = locate(run, folders);
+  return existsSync(path) ? path : run;
 }
 
 /** The shorter way to name a file in a message. */

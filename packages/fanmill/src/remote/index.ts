@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { isAbsolute } from 'node:path';
 import type * as z from 'zod';
 import { type Amendments, ResumeMismatchError, RunExistsError } from '#run';
-import { InvalidJobError, type Job } from '#schema';
+import { diffSchema, estimateSchema, InvalidJobError, type Job } from '#schema';
 import { acceptedSchema, previewSchema, validationSchema } from '#service';
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest } from '../backend.ts';
@@ -20,7 +21,7 @@ export function remoteBackend(url: string, options: RemoteOptions = {}): Backend
   const api = new Api(url, options);
   const send = async <T>(path: string, schema: z.ZodType<T>, job: Job, call: CallOptions, query = {}): Promise<T> => {
     const { simulate, signal } = call;
-    const body = await withSeedUploaded(job, { api, uploadId: randomUUID(), signal });
+    const body = await withSeedUploaded(await withRunId(api, job), { api, uploadId: randomUUID(), signal });
     return api.post(path, schema, { body, query: { simulate, ...query }, signal, repeatable: path !== '/preview' });
   };
   return {
@@ -28,6 +29,7 @@ export function remoteBackend(url: string, options: RemoteOptions = {}): Backend
       const { stages, warnings } = await send('/validate', validationSchema, job, call);
       return { stages, warnings };
     },
+    estimate: (job, call) => send('/estimate', estimateSchema, job, call),
     checkModels: async (job, call) =>
       (await send('/validate', validationSchema, job, call, { check_models: true })).checked_models,
     async preview(job, request) {
@@ -38,6 +40,13 @@ export function remoteBackend(url: string, options: RemoteOptions = {}): Backend
     create: (job, request) => create(api, job, request),
     async resume(run, request, amendments) {
       return follow(api, await resume(api, runAt(api, run), request, amendments), request);
+    },
+    async diff(a, b, { out }) {
+      if (out !== undefined) {
+        const message = "can't be written from remote runs. Give their s3:// prefixes in place of their ids.";
+        throw new InvalidJobError({ path: 'out', message });
+      }
+      return api.get(`${runAt(api, b).path}/diff`, diffSchema, { from: idAt(api, a) });
     },
     async open(run) {
       const handle = runAt(api, run);
@@ -53,7 +62,11 @@ async function create(api: Api, job: Job, request: CreateRequest): Promise<Ended
   if (origin) await checkCanResume(runAt(api, origin.location), request);
   // A folder's rows name their files' paths, so a resume uploads to the same place.
   const upload_id = origin?.upload_id ?? randomUUID();
-  const uploaded = await withSeedUploaded(job, { api, uploadId: upload_id, signal: request.signal });
+  const uploaded = await withSeedUploaded(await withRunId(api, job), {
+    api,
+    uploadId: upload_id,
+    signal: request.signal,
+  });
   const runId = await (origin
     ? resume(api, runAt(api, origin.location), request, { job: uploaded })
     : start(api, uploaded, request));
@@ -124,9 +137,20 @@ function follow(api: Api, run_id: string, request: ResumeRequest): Promise<Ended
   return watch(run, request);
 }
 
-/** A run by its id or URL. A URL of another deployment is refused, since this deployment's credentials would go to it. */
+/** A deployment knows the run to reuse by its id, and a caller may give its URL or the folder of its download. */
+async function withRunId(api: Api, job: Job): Promise<Job> {
+  if (job.reuse_from === null) return job;
+  const origin = isAbsolute(job.reuse_from) ? await findOrigin(openStore(job.reuse_from)) : null;
+  return { ...job, reuse_from: idAt(api, origin?.location ?? job.reuse_from) };
+}
+
 function runAt(api: Api, run: string): RemoteRun {
+  return new RemoteRun(api, idAt(api, run));
+}
+
+/** A run by its id or URL. A URL of another deployment is refused, since this deployment's credentials would go to it. */
+function idAt(api: Api, run: string): string {
   const id = run.startsWith(`${api.base}/runs/`) ? run.slice(`${api.base}/runs/`.length).replace(/\/$/, '') : run;
-  if (/^[\w-]+$/.test(id)) return new RemoteRun(api, id);
+  if (/^[\w-]+$/.test(id)) return id;
   throw new InvalidJobError({ path: run, message: `is not the id or URL of a run at ${api.base}` });
 }

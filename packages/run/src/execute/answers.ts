@@ -11,10 +11,15 @@ import { digestOf } from './journal.ts';
  */
 export type AnswerSource = (task: Task<BatchCell>, column: Column) => Task<BatchCell>;
 
+/** What a plugin's or a validator's whole cell is journalled under. */
+export function questionOf(column: Column, row: Row): string {
+  return stringifyJson(column.requires.map((name) => getOwn(row, name) ?? null));
+}
+
 /** Replays the whole cells of plugins and validators. A model's replies are replayed one by one, by `BatchCell`. */
 export function fromJournal(task: Task<BatchCell>, column: Column): Task<BatchCell> {
   if (!column.journalled || task.mode === 'instant') return task;
-  const question = (row: Row): string => stringifyJson(column.requires.map((name) => getOwn(row, name) ?? null));
+  const question = (row: Row): string => questionOf(column, row);
   if (task.mode === 'cell') {
     return {
       ...task,

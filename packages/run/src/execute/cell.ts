@@ -1,9 +1,11 @@
 import { type Random, randomAt, type RandomKey, type Value } from '#base';
 import type { Cell, Column } from '#columns';
 import type { ModelReplies, ModelRequest } from '#models';
+import type { Recollection } from '#reuse';
 import { addModelUsage, CellError, Interrupted } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { readImage, saveImage } from '../records/media.ts';
+import type { CellMeter } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { digestOf, type Journal } from './journal.ts';
 
@@ -12,8 +14,15 @@ export interface BatchScope extends Equipment, Pick<RunContext, 'store' | 'contr
   journal: Journal;
   /** Earlier tries ran out of time with nothing to show, so a call that does so again loses its row. */
   lastChance: boolean;
+  meter: CellMeter;
+  drawOf(position: number): number;
   hasEnded(row: number): boolean;
   warn(row: number, column: string, code: string, message: string): void;
+}
+
+/** What a reply is journalled under. */
+export function requestKey(alias: string, request: ModelRequest): string {
+  return digestOf(alias + JSON.stringify({ ...request, expect: undefined }));
 }
 
 /** A cell as columns see it. Whatever costs money goes through the journal first. */
@@ -22,10 +31,15 @@ export class BatchCell implements Cell {
   readonly row: number;
   readonly task: number;
   readonly position: number;
+  readonly draw: number;
   /** Its place in the breaker's order. Null for a salvaged cell, whose failure the breaker has counted already. */
   readonly ticket: number | null;
   /** It has had a reply that was not replayed. */
   hasPaid = false;
+  /** What it was told in an earlier run that did not finish its row. */
+  recollection: Recollection | null = null;
+  /** How it ends says nothing of the run's health: it is reused, or its row has failed before. */
+  isOldNews = false;
   /** What it has asked so far. The same question can come up again, as in a restart. */
   #asked: string[] | undefined;
 
@@ -34,6 +48,7 @@ export class BatchCell implements Cell {
     this.row = row;
     this.task = task;
     this.position = position;
+    this.draw = scope.drawOf(position);
     this.ticket = isSalvage ? null : scope.breaker.begin(task);
   }
 
@@ -41,12 +56,17 @@ export class BatchCell implements Cell {
     return (this.#scope.compiled.config.columns[this.task] as Column).name;
   }
 
+  /** Whether it needed more than an earlier run could tell it. */
+  get hasAsked(): boolean {
+    return this.#asked !== undefined;
+  }
+
   get signal(): AbortSignal {
     return this.#scope.control.abort;
   }
 
   random(lane = 0): Random {
-    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, this.position, lane);
+    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, this.draw, lane);
   }
 
   sharedRandom(): Random {
@@ -54,9 +74,9 @@ export class BatchCell implements Cell {
   }
 
   async callModel<R extends ModelRequest>(alias: string, request: R): Promise<ModelReplies[R['kind']]> {
-    const { gateway, budget, journal, control, progress, lastChance } = this.#scope;
-    const key = digestOf(alias + JSON.stringify({ ...request, expect: undefined }));
-    const known = this.recall(key);
+    const { gateway, budget, journal, control, progress, lastChance, meter } = this.#scope;
+    const key = requestKey(alias, request);
+    const known = this.recollection?.reply(alias, (then) => requestKey(then, request)) ?? this.recall(key);
     if (known) return known.value as unknown as ModelReplies[R['kind']];
     let sent = false;
     const markSent = (now: boolean): void => {
@@ -77,6 +97,7 @@ export class BatchCell implements Cell {
         onOutcome: (model, usage, reply) => {
           markSent(false);
           budget?.spend(usage);
+          if (reply) meter.spend(this.column, usage, !this.hasPaid);
           addModelUsage(progress.usage, model, usage);
           this.hasPaid ||= Boolean(reply);
           const value = reply as unknown as Value;
@@ -100,6 +121,8 @@ export class BatchCell implements Cell {
   }
 
   recall(key: string): { value: Value } | undefined {
+    const told = this.recollection?.answer(key);
+    if (told) return told;
     const asked = (this.#asked ??= []);
     const nth = asked.filter((earlier) => earlier === key).length;
     asked.push(key);

@@ -26,6 +26,17 @@ export interface Equipment {
   release: () => Promise<void>;
 }
 
+/** A column that has been refreshed gets other streams, or a sampler would draw the same values again. */
+export function columnKey(
+  state: Pick<State, 'random_seed' | 'reuse'>,
+  stage: string,
+  column: string,
+  stream: number,
+): RandomKey {
+  const refreshes = state.reuse?.refreshed.filter((one) => one.stage === stage && one.column === column).length ?? 0;
+  return randomKey(state.random_seed, stage, column, stream, ...(refreshes > 0 ? [refreshes] : []));
+}
+
 /** `drawOf` picks each column's random stream: the same number gives the same values. */
 export async function equip(
   { store, runtime, job, driver, control, compiler }: RunContext,
@@ -57,8 +68,8 @@ export async function equip(
     breaker,
     budget,
     window: new Window(chooseWindow(job.run_config, models, driver)),
-    randomKeys: columns.map((column) => randomKey(state.random_seed, compiled.stage.name, column.name, drawOf(column))),
     maskKeys: keyMasker(runtime),
+    randomKeys: columns.map((column) => columnKey(state, compiled.stage.name, column.name, drawOf(column))),
     async release() {
       if (shared) await breaker.share(store, errorsKey);
       await budget?.release();

@@ -2,12 +2,14 @@ import type { Row } from '#base';
 import { runRows, type Task } from '#scheduler';
 import { CellError, type Warning } from '#schema';
 import type { RunContext } from '../context/context.ts';
+import type { CellCounts } from '../records/cell-counts.ts';
 import { causeOf, haltFor } from '../records/halt.ts';
 import type { DatedFailure } from '../records/marker.ts';
 import { addWarnings } from '../records/tally.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { AnswerSource } from './answers.ts';
 import { BatchCell, type BatchScope } from './cell.ts';
+import { CellMeter } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { journalledFailures, rowLoser } from './failure.ts';
 import type { Journal } from './journal.ts';
@@ -21,6 +23,7 @@ export interface Filled {
   done: WorkRow[];
   failures: DatedFailure[];
   warnings: Warning[];
+  cells?: CellCounts | undefined;
 }
 
 export interface FillOptions {
@@ -30,13 +33,15 @@ export interface FillOptions {
   startingCells: (row: WorkRow) => Row;
   /** The last is asked first. */
   sources: readonly AnswerSource[];
+  /** By default a row's draw is its position. */
+  drawOf?: ((position: number) => number) | undefined;
 }
 
 /** Runs the scheduler over the rows. A fault of the run raises a halt; any other is thrown once the batch is quiet. */
 export async function fillRows(
   { store, control, progress, driver }: Pick<RunContext, 'store' | 'control' | 'progress' | 'driver'>,
   given: WorkRow[],
-  { equipment, journal, startingCells, sources }: FillOptions,
+  { equipment, journal, startingCells, sources, drawOf = (position) => position }: FillOptions,
 ): Promise<Filled> {
   const rows = given.filter(({ position }) => !journal.failureOf(position));
   const cells = rows.map(startingCells);
@@ -49,6 +54,8 @@ export async function fillRows(
     control,
     progress,
     journal,
+    meter: new CellMeter(),
+    drawOf,
     lastChance: journal.idleTries >= IDLE_TRIES,
     hasEnded: (row) => ends[row] !== undefined || faults.length > 0,
     warn(row, column, code, message) {
@@ -79,7 +86,7 @@ export async function fillRows(
     endCell(cell, end, isPutOff) {
       const failed = end instanceof CellError;
       // A row that failed before, and is here to be tried again, says nothing about the health of the run.
-      const sign = failed && rowAt(cell.row).failed ? 'unsettled' : end;
+      const sign = cell.isOldNews || (failed && rowAt(cell.row).failed) ? 'unsettled' : end;
       if (cell.ticket !== null) equipment.breaker.end(cell.task, cell.ticket, sign);
       if (!failed || isPutOff) return;
       try {
@@ -98,7 +105,12 @@ export async function fillRows(
   });
   if (faults.length > 0) throw faults[0];
 
-  const filled: Filled = { done: [], failures: journalledFailures(journal, given), warnings: [] };
+  const filled: Filled = {
+    done: [],
+    failures: journalledFailures(journal, given),
+    warnings: [],
+    cells: scope.meter.counts,
+  };
   rows.forEach((row, at) => {
     if (ends[at] !== 'done') return;
     filled.done.push({ position: row.position, ...originOf(row), values: cells[at] as Row });

@@ -148,6 +148,10 @@ export class Journal {
     return this.#kept.has(row);
   }
 
+  answersOf(row: number): readonly Remembered[] {
+    return this.#kept.get(row) ?? [];
+  }
+
   failureOf(row: number): (CellFailure & { generation: number }) | undefined {
     return this.#failures.get(row);
   }

@@ -24,6 +24,7 @@ import { uniqueName } from '../records/names.ts';
 import { loadState } from '../records/state.ts';
 import { checkResumable, isBinding } from './changes.ts';
 import { RunExistsError } from './errors.ts';
+import { checkApart } from './reuse.ts';
 
 /** Where a generation keeps the rows of an in-memory seed, so that not every step has to read them with the job. */
 const INLINE_ROWS = 'inline-rows.json';
@@ -36,6 +37,7 @@ export async function beginRun(
   options: BeginOptions & { checkMayFollow?: (latest: StoredInvocation) => Promise<void> } = {},
 ): Promise<StoredInvocation> {
   const { simulate = false, retryFailed = false, keepSeed = false, token = uniqueName(runtime) } = options;
+  checkApart(store, job);
   const knownId = await findRunId(store);
   const latest = knownId === null ? null : await findLatestInvocation(store);
   if (latest?.token === token) return latest;

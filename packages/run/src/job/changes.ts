@@ -6,7 +6,7 @@ import { type Change, hasCalledBack, type StageState, type State } from '../reco
 import { ResumeMismatchError } from './errors.ts';
 import { pathIn } from './paths.ts';
 
-const START_AFRESH = 'Put it back to resume, or start a new run in another folder.';
+const START_AFRESH = 'Put it back to resume, or start a new run in another folder, which can reuse this one.';
 const RETRY_MAY_CHANGE = /\.inference_parameters\.(max_tokens|timeout)$/;
 const BOUND = /(retry_until|record_selection)\.(max_attempts|max_candidate_records)$/;
 const MOST_PROBLEMS = 12;
@@ -95,6 +95,10 @@ export function checkResumable(
   if (job.run_config.preserve_dropped_columns !== before.run_config.preserve_dropped_columns) {
     refuse('run_config.preserve_dropped_columns', `the run began with ${before.run_config.preserve_dropped_columns}`);
   }
+  if (job.reuse_from !== null && job.reuse_from !== state.reuse?.from)
+    refuse('reuse_from', `the run began ${state.reuse ? `with ${state.reuse.from}` : 'without it'}`);
+  if (job.refresh.some((name) => !state.reuse?.refresh.includes(name)))
+    refuse('refresh', `the run began with ${stringifyJson(state.reuse?.refresh ?? [])}`);
   const { batch_size } = state.stages[0] as StageState;
   if ((job.run_config.buffer_size ?? batch_size) !== batch_size)
     refuse('run_config.buffer_size', `the run began with ${batch_size}`);

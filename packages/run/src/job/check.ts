@@ -3,6 +3,7 @@ import { InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning
 import type { CompiledStage } from './compile.ts';
 import { checkCandidateBound, futileRetries } from './gate.ts';
 import { pathIn, stageKey } from './paths.ts';
+import { checkRefresh } from './reuse.ts';
 
 /** Collects the problems that a check throws, so that they can be listed with others. */
 function problemsOf(error: unknown): Problem[] {
@@ -34,6 +35,7 @@ export function checkStages(job: Job): Problem[] {
       problems.push(...problemsOf(error));
     }
   });
+  problems.push(...checkRefresh(job));
   if (job.seed_id_column !== null && !stages[0]?.config.seed_config) {
     problems.push({
       path: 'seed_id_column',

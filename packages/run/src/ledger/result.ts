@@ -15,6 +15,7 @@ import type { StageView } from '../rounds/kind.ts';
 import { biasWarning, retrySummary } from '../rounds/summary.ts';
 import { runUsage, stageCounts, stageUsage, untouched } from './counts.ts';
 import { lossesOf, outcomeOf, type StageOutcome } from './outcome.ts';
+import { reuseOf } from './reuse.ts';
 import { type RunView, viewStages } from './run-view.ts';
 import { timeoutWarnings } from './timeouts.ts';
 
@@ -45,7 +46,14 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
     const counts = run && view ? stageCounts(run.state, view) : untouched(expected);
     const retry = view ? retrySummary(view) : null;
     const status = view ? statusOf(outcome, view, counts, cutShort) : skipped ? 'skipped_empty_upstream' : 'pending';
-    stages.push({ name: stage.name, status, counts, usage: view ? stageUsage(view.stored) : {}, retry });
+    stages.push({
+      name: stage.name,
+      status,
+      counts,
+      usage: view ? stageUsage(view.stored) : {},
+      retry,
+      ...reuseOf(run, view ? [view] : []),
+    });
   }
   // While it runs, rows that are not done are not cancelled.
   if (!ending) for (const { counts } of stages) counts.cancelled = 0;
@@ -65,6 +73,7 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
     warnings: run ? warningsOf(run) : [],
     usage: run ? runUsage(run.state) : {},
     retry: stages.findLast(({ retry }) => retry !== null)?.retry ?? null,
+    ...reuseOf(run, views),
     stages: 'stages' in job ? stages : [],
     error,
     started_at: invocation.started_at,

@@ -1,8 +1,9 @@
 import { type Job, type RecordSelection, type RetryUntil, type Stage, stagesOf } from '#schema';
-import { MemoryStore } from '#store';
+import { MemoryStore, type Store } from '#store';
 import type { LocalOptions, LocalRun, Runtime } from '../contract.ts';
 import { inspectSeed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, targetOf } from '../job/target.ts';
+import { withScratch } from '../reuse/workplace.ts';
 import { Checkpoints } from '../rows/checkpoints.ts';
 import { runIn } from './run.ts';
 
@@ -24,12 +25,14 @@ export async function previewJob(
   const rows = options.rows ?? Math.min(PREVIEW_ROWS, projected_rows);
   const small = shrunk({ ...job, resume: 'never' }, rows, projected_rows);
   const rowsUsed = stagesOf(small)[0]?.config.record_selection?.max_candidate_records ?? rows;
-  const run = await runIn(new MemoryStore('preview'), small, runtime, {
-    ...options,
-    retryFailed: false,
-    seed,
-    rowsUsed,
-  });
+  const runWith = (scratch?: Store): Promise<LocalRun> =>
+    runIn(
+      new MemoryStore('preview'),
+      small,
+      { ...runtime, scratch },
+      { ...options, retryFailed: false, seed, rowsUsed },
+    );
+  const run = await (job.reuse_from === null ? runWith() : withScratch(runWith));
   return { ...run, projected_rows };
 }
 

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { mapOrdered, type PlainValue, range } from '#base';
 import { DamagedRunError, terminalFailureSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
+import { cellCountsSchema } from './cell-counts.ts';
 import { decodeChecked, encodeChecked, fingerprintSchema, readChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
 import { batchKey, markerKey, parseBatchKey } from './layout.ts';
@@ -58,6 +59,9 @@ const markerSchema = z.object({
   journal_usage: usageSchema,
   warnings: z.array(warningSchema),
   sketch: z.unknown() as z.ZodType<PlainValue>,
+  cells: cellCountsSchema.optional(),
+  /** By column, the rows whose cells a plugin processor changed. Absent where that was not recorded. */
+  altered: z.record(z.string(), rangesSchema).optional(),
 });
 export type Marker = z.output<typeof markerSchema>;
 export type MarkedPart = NonNullable<Marker['parts'][number]>;

@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import type { Field, PlainValue } from '#base';
+import { bindingsSchema } from '#reuse';
 import { lossSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import type { StageOutline } from '../contract.ts';
+import { cellCountsSchema } from './cell-counts.ts';
 import { decodeChecked, encodeChecked } from './checked.ts';
 import { damaged } from './io.ts';
 import { ROUNDS, STATE } from './layout.ts';
+import { matchesSchema, reuseStateSchema } from './reuse.ts';
 
 const count = z.int().min(0);
 const fields = z.array(z.looseObject({ name: z.string(), type: z.looseObject({}) })) as unknown as z.ZodType<Field[]>;
@@ -49,6 +52,7 @@ const tallySchema = z.object({
   usage: usageSchema,
   losses: z.array(lossSchema),
   warnings: z.array(warningSchema),
+  cells: cellCountsSchema.optional(),
 });
 export type Tally = z.output<typeof tallySchema>;
 
@@ -88,6 +92,7 @@ const stageStateSchema = z.object({
   summaries: z
     .object({ revision: z.string(), profiles: z.array(z.unknown() as z.ZodType<PlainValue>), usage: usageSchema })
     .nullable(),
+  matches: matchesSchema.optional(),
 });
 export type StageState = z.output<typeof stageStateSchema>;
 
@@ -119,6 +124,9 @@ const stateSchema = z.object({
   /** The stages that have begun. */
   stages: z.array(stageStateSchema),
   open: openRoundSchema.nullable(),
+  /** For each stage of the job. */
+  bindings: z.array(bindingsSchema).optional(),
+  reuse: reuseStateSchema.optional(),
 });
 export type State = z.output<typeof stateSchema>;
 

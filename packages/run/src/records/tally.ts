@@ -3,6 +3,7 @@ import { collect, type PlainValue } from '#base';
 import { Profile } from '#columns';
 import { type Loss, sumUsage, type Warning } from '#schema';
 import type { Store } from '#store';
+import { sumCellCounts } from './cell-counts.ts';
 import { encodeChecked, encodeCheckedLines, readChecked, readCheckedLines } from './checked.ts';
 import { decode, streamRecords } from './io.ts';
 import { openingKey } from './layout.ts';
@@ -61,6 +62,7 @@ function addMarker(tally: Tally, { batch, marker }: MarkedBatch): void {
     tally.oldest_failure = Math.min(tally.oldest_failure ?? Infinity, failure.generation);
   }
   addWarnings(tally.warnings, marker.warnings);
+  if (marker.cells) tally.cells = sumCellCounts(tally.cells, marker.cells);
 }
 
 /** A tally whose rows are as a batch's new marker has them, and no longer as its old one did. */

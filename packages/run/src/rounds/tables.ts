@@ -7,6 +7,7 @@ import type { Marker } from '../records/marker.ts';
 import { putPart, readPart } from '../records/parts.ts';
 import { fromRanges } from '../records/ranges.ts';
 import type { WorkRow } from '../records/work-row.ts';
+import { alteredCells } from './altered.ts';
 import { publishImages } from './images.ts';
 import type { BatchTry } from './kind.ts';
 import { partPrefix } from './round.ts';
@@ -16,7 +17,7 @@ export async function writeTables(
   batch: BatchTry,
   done: WorkRow[],
   keeps: (position: number) => boolean = () => true,
-): Promise<Pick<Marker, 'parts' | 'sketch'>> {
+): Promise<Pick<Marker, 'parts' | 'sketch' | 'altered'>> {
   const {
     context: { store, job },
     prior,
@@ -67,7 +68,7 @@ export async function writeTables(
   }
   const produced = survivors.map((source) => (done[source] as WorkRow).values);
   await publishImages(store, job, view.index, produced);
-  return { parts, sketch };
+  return { parts, sketch, ...(pipeline.filters && { altered: alteredCells(pipeline, config, prior, done, tables) }) };
 }
 
 function pair(positions: number[], rows: Row[]): [number, Row][] {

@@ -15,6 +15,9 @@ import { raiseFormat, readInvocation } from '../records/invocation.ts';
 import { findRecord } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
 import { type LoadedState, saveState, type StageInput, type State } from '../records/state.ts';
+import { openEarlier } from '../reuse/earlier.ts';
+import { bindingsFor } from '../reuse/recipes.ts';
+import { takeEarlier } from '../reuse/take.ts';
 import { enterStage } from '../rounds/enter.ts';
 import { checkCanGrow } from './growth.ts';
 
@@ -41,6 +44,7 @@ export async function admit(
   const beforeJob = before && (await readInvocation(store, before.generation)).job;
   const { simulate, retry_failed: retryFailed } = invocation;
   const changes = before && beforeJob ? checkResumable(before, beforeJob, job, { simulate, retryFailed }) : [];
+  const earlier = before ? null : await openEarlier(job, runtime, simulate);
   const stored = before?.stages[0]?.input ?? null;
   const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(context)));
   const seed = source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints)));
@@ -54,7 +58,10 @@ export async function admit(
   if (seed) checkTarget(job, 0, targetOf(job, 0, seed.profile.rowCount), invocation.max_rows);
   // Drawn from the token, so that overlapping tries of the plan draw the same.
   const random_seed =
-    job.random_seed ?? loaded?.state.random_seed ?? Math.floor(randomAt(randomKey(invocation.token), 0)() * 2 ** 31);
+    job.random_seed ??
+    earlier?.state.random_seed ??
+    loaded?.state.random_seed ??
+    Math.floor(randomAt(randomKey(invocation.token), 0)() * 2 ** 31);
   const input = seed
     ? await takeSeed(context, seed, stored, compiled, usedRows(job, seed, random_seed, options))
     : stored;
@@ -74,7 +81,9 @@ export async function admit(
     warnings: warningsOf(job, compiled, seed?.profile.notes ?? []),
     stages: [first, ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
+    bindings: bindingsFor(compiled, runtime.plugins, before),
   };
+  state.reuse = earlier ? await takeEarlier(context, earlier, state) : before?.reuse;
   if (before && beforeJob) checkCanGrow(context, state, { job: beforeJob, state: before }, compiled);
   if (generation > 1) await raiseFormat(store);
   if (loaded) await writeHalt(store, loaded.state.generation, SUPERSEDED);

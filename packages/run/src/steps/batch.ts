@@ -9,6 +9,7 @@ import { haltFor } from '../records/halt.ts';
 import { newestMarker } from '../records/marker.ts';
 import { uniqueName } from '../records/names.ts';
 import type { WorkRow } from '../records/work-row.ts';
+import { openBatchReuse } from '../reuse/source.ts';
 import type { BatchTry, Filling, RoundContext } from '../rounds/kind.ts';
 import { pendingRows } from '../rounds/round.ts';
 import { mayRun } from '../rounds/stage-view.ts';
@@ -125,12 +126,15 @@ function mostIdleTries({ run_config }: Job): number {
 async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[]): Promise<Filled> {
   const equipment = await batch.equipment();
   const filling = batch.kind.filling as Filling;
-  return fillRows(batch.context, rows, {
+  const reuse = await openBatchReuse(batch, rows);
+  const filled = await fillRows(batch.context, rows, {
     equipment,
     journal,
     startingCells: (row) => filling.startingCells(row, batch.round, equipment.compiled),
-    sources: [fromJournal],
+    sources: [fromJournal, ...(reuse ? [reuse.source] : [])],
+    drawOf: reuse?.drawOf,
   });
+  return reuse ? reuse.counted(filled) : filled;
 }
 
 function report({ context, round, item }: BatchTry, journal: Journal, committed: Filled | null): void {

@@ -7,6 +7,7 @@ import { stageFolder } from '../job/paths.ts';
 import { publishCopy } from '../publish/files.ts';
 import { removeAll } from '../records/io.ts';
 import { writeDetails } from '../records/details.ts';
+import { sumCellCounts } from '../records/cell-counts.ts';
 import { publishedKey } from '../records/layout.ts';
 import { commitMarker, type Marker } from '../records/marker.ts';
 import { fromRanges, toRanges } from '../records/ranges.ts';
@@ -80,7 +81,8 @@ async function writeEnded(batch: BatchTry, pending: WorkRow[], filled: Filled): 
 }
 
 /** The prior marker with this try's rows added. A failed row that was not run again stays failed. */
-function withOutcomes({ open: { generation }, name, prior }: BatchTry, { done, failures, warnings }: Filled): Marker {
+function withOutcomes({ open: { generation }, name, prior }: BatchTry, filled: Filled): Marker {
+  const { done, failures, warnings, cells } = filled;
   const added = done.map(({ position }) => position);
   const failed = new Map([...prior.failures, ...failures].map((failure) => [failure.seed_row_index, failure]));
   const recovered = failed.size === 0 ? [] : added.filter((position) => failed.delete(position));
@@ -95,6 +97,7 @@ function withOutcomes({ open: { generation }, name, prior }: BatchTry, { done, f
     recovered:
       recovered.length === 0 ? prior.recovered : [...prior.recovered, { generation, rows: toRanges(recovered) }],
     warnings: addWarnings(addWarnings([], prior.warnings), warnings),
+    ...(cells && { cells: sumCellCounts(prior.cells, cells) }),
   };
 }
 

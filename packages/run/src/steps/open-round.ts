@@ -16,6 +16,7 @@ import {
   withStage,
 } from '../records/state.ts';
 import { type WorkItem, WorkList } from '../records/work-list.ts';
+import { matchStage } from '../reuse/match.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { kindOf } from '../rounds/stage-view.ts';
@@ -24,7 +25,7 @@ import { passesToShuffle, writeShuffledPass } from '../rows/shuffle.ts';
 import { runPilot } from './batch.ts';
 import { checkHealth } from './health.ts';
 
-/** Does the next thing that a round needs before its map: a shuffle, the health check, or its list of batches. */
+/** Does the next thing that a round needs before its map: a shuffle, a match, the health check, or its list. */
 export async function openRound(
   context: RunContext,
   { state, tag }: LoadedState,
@@ -41,8 +42,11 @@ export async function openRound(
       `Some batches failed to ${what} on every try. Nothing that was paid for is lost: resume the run.`,
     );
   }
-  let prepared = filling && (await checkHealth(context, state, index));
-  if (filling?.readsInput(round)) prepared ??= await shuffle(context, state, view, round);
+  let prepared: State | null = null;
+  if (filling?.readsInput(round)) {
+    prepared = (await shuffle(context, state, view, round)) ?? (await matchStage(context, state, view, round));
+  }
+  if (filling) prepared ??= await checkHealth(context, state, index);
   if (prepared) {
     await saveState(store, prepared, tag);
     return;
@@ -73,7 +77,7 @@ export async function openRound(
   }
 }
 
-async function shuffle(
+export async function shuffle(
   { store, job, generation, checkpoints }: RunContext,
   state: State,
   { index, stored: { input } }: StageView,

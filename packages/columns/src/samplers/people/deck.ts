@@ -28,11 +28,11 @@ export class Deck {
 
   async #deal(cells: readonly Cell[]): Promise<Row[]> {
     const size = await this.#file.count();
-    const numbers = cells.map((cell) => shuffled(cell, cell.position, size));
+    const numbers = cells.map((cell) => shuffled(cell, cell.draw, size));
     const last = cells.at(-1);
     if (last && !numbers.every((number) => this.#held.has(number))) {
       const length = Math.min(4 * this.#dealt, this.#mostAhead);
-      const ahead = Array.from({ length }, (_, step) => shuffled(last, last.position + 1 + step, size));
+      const ahead = Array.from({ length }, (_, step) => shuffled(last, last.draw + 1 + step, size));
       this.#held.clear();
       this.#held = await this.#file.read([...numbers, ...ahead], last.signal);
     }

@@ -3,7 +3,7 @@ import type { ExportFormat } from '#tables';
 import type { EndedRun } from '../../backend.ts';
 import { Client } from '../../client.ts';
 import { EXPORT_FORMATS, exportToFile } from '../../export.ts';
-import { DEFAULT_DATASET_NAME, inside } from '../../local.ts';
+import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../../local.ts';
 import {
   backendFor,
   examples,
@@ -15,6 +15,7 @@ import {
   withFolderFlags,
   withRunFlags,
 } from '../flags.ts';
+import { offerReuse } from '../reuse.ts';
 import { commandLine, givenFlags } from '../shell.ts';
 import type { Terminal } from '../terminal.ts';
 import { fromHere, oneLine } from '../text.ts';
@@ -41,6 +42,7 @@ export function addCreate(program: Command, terminal: Terminal): void {
         'create job.yaml --seed airports.csv --id-column iata --out runs/first',
         'create job.yaml --out runs/first --resume',
         'create job.yaml --out runs/first --retry-failed',
+        'create job.yaml --reuse runs/first --out runs/second',
         'create job.yaml --remote https://abc123.execute-api.us-east-1.amazonaws.com --out runs/first',
       ),
     )
@@ -70,7 +72,11 @@ async function create(job: string, flags: CreateFlags, command: Command, termina
     artifact_path: flags.artifactPath,
     dataset_name: flags.datasetName,
   };
-  const ended = await watch.until(client.create(job, options));
+  const folder =
+    flags.out ?? inside(flags.artifactPath ?? DEFAULT_ARTIFACT_PATH, flags.datasetName ?? DEFAULT_DATASET_NAME);
+  const ended = await watch.until(client.create(job, options)).catch((error: unknown) => {
+    throw offerReuse(error, job, folder, command);
+  });
   await watch.report(ended);
   await exportBeside(ended, flags, terminal);
 }

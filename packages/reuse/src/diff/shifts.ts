@@ -1,0 +1,76 @@
+import { isRow, toPlain, type Value } from '#base';
+import type { Shift } from '#schema';
+
+const MOST_CATEGORIES = 12;
+const LONGEST_CATEGORY = 60;
+const DEEPEST = 3;
+/** A column of JSON can have any number of fields. */
+const MOST_PATHS = 200;
+
+interface Tally {
+  isChanged: boolean;
+  /** Null once it has proved to hold more than a few short values. */
+  counts: Map<string, [number, number]> | null;
+  /** Null once it has proved to hold something other than numbers. */
+  numbers: { sums: [number, number]; counts: [number, number] } | null;
+}
+
+/** Follows the categories and numbers in the cells of rows that two runs share. */
+export class Shifts {
+  readonly #tallies = new Map<string, Tally>();
+
+  add(path: string, a: Value, b: Value, depth = 1): void {
+    if (isRow(a) || isRow(b)) {
+      if (depth === DEEPEST) return;
+      const [left, right] = [new Map(isRow(a) ? Object.entries(a) : []), new Map(isRow(b) ? Object.entries(b) : [])];
+      for (const key of new Set([...left.keys(), ...right.keys()])) {
+        this.add(`${path}.${key}`, left.get(key) ?? null, right.get(key) ?? null, depth + 1);
+      }
+    } else if (!Array.isArray(a) && !Array.isArray(b)) {
+      const tally = this.#tallyOf(path, depth);
+      if (tally?.counts || tally?.numbers) count(tally, toPlain(a) as Scalar, toPlain(b) as Scalar);
+    }
+  }
+
+  /** Only those that moved. */
+  list(): Shift[] {
+    return [...this.#tallies].flatMap(([path, { isChanged, counts, numbers }]) => {
+      const meanOf = (side: 0 | 1): number => (numbers?.sums[side] ?? 0) / (numbers?.counts[side] ?? 0);
+      const mean = Number.isFinite(meanOf(0) + meanOf(1)) ? { a: meanOf(0), b: meanOf(1) } : null;
+      // In a few rows, free text has few values too, but none that comes up twice.
+      const categories = [...(counts ?? [])].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
+      const repeats = categories.some(([, sides]) => Math.max(...sides) > 1);
+      if (!isChanged || (!mean && !repeats)) return [];
+      const byValue = Object.fromEntries(categories.map(([value, [a, b]]) => [value, { a, b }]));
+      return [{ path, mean, counts: repeats ? byValue : null }];
+    });
+  }
+
+  #tallyOf(path: string, depth: number): Tally | undefined {
+    if (!this.#tallies.has(path) && (depth === 1 || this.#tallies.size < MOST_PATHS)) {
+      this.#tallies.set(path, { isChanged: false, counts: new Map(), numbers: { sums: [0, 0], counts: [0, 0] } });
+    }
+    return this.#tallies.get(path);
+  }
+}
+
+type Scalar = string | number | bigint | boolean | null;
+
+function count(tally: Tally, a: Scalar, b: Scalar): void {
+  tally.isChanged ||= !Object.is(a, b);
+  for (const side of [0, 1] as const) {
+    const value = side === 0 ? a : b;
+    if (tally.counts) {
+      const label = String(value);
+      const sides = tally.counts.get(label) ?? [0, 0];
+      sides[side]++;
+      if (tally.counts.set(label, sides).size > MOST_CATEGORIES || label.length > LONGEST_CATEGORY) tally.counts = null;
+    }
+    if (value === null || !tally.numbers) continue;
+    if (typeof value !== 'number') tally.numbers = null;
+    else {
+      tally.numbers.sums[side] += value;
+      tally.numbers.counts[side]++;
+    }
+  }
+}

@@ -1,0 +1,11 @@
+export { type Bindings, bindingsOf, bindingsSchema, lastingBindings } from './cells/bindings.ts';
+export * from './cells/costs.ts';
+export { type Definition, definitionSchema, definitionsOf } from './cells/definition.ts';
+export { isSame, mediaMarksOf } from './cells/marks.ts';
+export * from './cells/past-row.ts';
+export type { Recollection } from './cells/recollection.ts';
+export { CellRule, changeOf, isInterchangeable } from './cells/rule.ts';
+export { type ComparedRow, type ComparedStage, Comparison } from './diff/comparison.ts';
+export type { Workplace } from './rows/buckets.ts';
+export * from './rows/join.ts';
+export * from './rows/keys.ts';

@@ -1,0 +1,184 @@
+/** What a job would run and cost. It admits the job into a scratch folder, and goes through its rows without a model. */
+import { counted, type Field, getOwn, onAbort, setOwn, sum } from '#base';
+import { totalSpending } from '#reuse';
+import { type ColumnEstimate, type Estimate, FanmillError, type Job, type StageEstimate, stagesOf } from '#schema';
+import { closeContext, createContext, type RunContext } from '../context/context.ts';
+import type { Runtime } from '../contract.ts';
+import { beginRun } from '../job/begin.ts';
+import type { CompiledStage } from '../job/compile.ts';
+import { seedSourceOf } from '../job/seed.ts';
+import { IN_PROCESS } from '../records/driver.ts';
+import { CANCELLED } from '../records/halt.ts';
+import { generationKey } from '../records/layout.ts';
+import { type LoadedState, loadState, type StageInput, type State, withStage } from '../records/state.ts';
+import { openEarlier } from '../reuse/earlier.ts';
+import { UNKNOWN } from '../reuse/forecast.ts';
+import { matchPositions } from '../reuse/match.ts';
+import { StageForecast } from '../reuse/stage-forecast.ts';
+import { StageReuse } from '../reuse/stage-reuse.ts';
+import { withScratch } from '../reuse/workplace.ts';
+import { enterStage } from '../rounds/enter.ts';
+import type { TracedRow } from '../rounds/output.ts';
+import { newRound } from '../rounds/round.ts';
+import { viewStage } from '../rounds/stage-view.ts';
+import { Paused } from '../rows/checkpoints.ts';
+import { inputRows } from '../rows/order.ts';
+import { chunkCount, decodeCells, decodeHead, encodeLine, readChunk, writeSnapshot } from '../rows/snapshot.ts';
+import { admit } from '../steps/admit.ts';
+import { shuffle } from '../steps/open-round.ts';
+
+export interface EstimateOptions {
+  /** The run would be simulated, and so may reuse a simulated one. */
+  simulate?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export async function estimateJob(
+  job: Job,
+  runtime: Runtime,
+  { simulate = false, signal }: EstimateOptions = {},
+): Promise<Estimate> {
+  await openEarlier(job, runtime, simulate);
+  return withScratch(async (store) => {
+    // As a simulation it needs no key, and without a deadline it saves no checkpoints.
+    const here = { ...runtime, deadline: undefined };
+    const invocation = await beginRun(store, { ...job, resume: 'never', budget: null }, here, { simulate: true });
+    const context = createContext(store, here, invocation, IN_PROCESS);
+    const stopListening = signal && onAbort(signal, () => context.control.raise(CANCELLED));
+    try {
+      await admit(context, null, { source: seedSourceOf(job) });
+      return await new Estimator(context, ((await loadState(store)) as LoadedState).state).run();
+    } catch (error) {
+      throw error instanceof Paused ? new FanmillError('cancelled', 'The estimate was cancelled.') : error;
+    } finally {
+      stopListening?.();
+      await closeContext(context);
+    }
+  });
+}
+
+class Estimator {
+  readonly #context: RunContext;
+  readonly #notes: string[] = [];
+  #state: State;
+
+  constructor(context: RunContext, state: State) {
+    this.#context = context;
+    this.#state = state;
+  }
+
+  async run(): Promise<Estimate> {
+    const { store, job, runtime, compiler } = this.#context;
+    const stages: StageEstimate[] = [];
+    let input: StageInput | null = null;
+    for (const [index, { name }] of stagesOf(job).entries()) {
+      const compiled = await compiler.stage(this.#state, index);
+      if (input && inputRows(input) === 0) break;
+      if (input)
+        this.#state = { ...this.#state, stages: [...this.#state.stages, enterStage(this.#context, compiled, input)] };
+      const run = { store, job, state: this.#state };
+      const forecast = new StageForecast(run, compiled, await StageReuse.open(run, compiled));
+      input = await this.#passOn(compiled, forecast);
+      const columns = await forecast.bill.columns(runtime);
+      stages.push({ name, rows: forecast.rows, columns, ...totalSpending(Object.values(columns)) });
+      this.#notes.push(...notesOn(compiled, forecast, job));
+    }
+    const warnings = this.#state.warnings.filter(({ code }) => code === 'nothing_to_reuse');
+    return {
+      from: this.#state.reuse?.from ?? null,
+      columns: sumColumns(stages),
+      ...totalSpending(stages),
+      stages: 'stages' in job ? stages : [],
+      notes: [...warnings.map(({ message }) => message), ...this.#notes],
+    };
+  }
+
+  /** Goes through the stage, and gives the next one's input. */
+  async #passOn({ index, stage, pipeline, callback }: CompiledStage, forecast: StageForecast): Promise<StageInput> {
+    const { store, job } = this.#context;
+    const isLast = index === stagesOf(job).length - 1;
+    const pages = forecast.output(async (rows) => ({ store, job, state: await this.#prepare(index, rows) }), !isLast);
+    const table = await this.#write(`table-${index}`, pipeline.tables[pipeline.selected]?.fields ?? [], pages);
+    if (!callback || isLast) return table;
+    const rows = this.#read(table);
+    // A callback chooses among all the rows, so it can run only when all are known.
+    const chosen = forecast.open === 0 ? callback.run(rows, { stage: stage.name, location: store.location }) : rows;
+    async function* filled(fields: Field[]): AsyncGenerator<TracedRow[]> {
+      const blank = Object.fromEntries(fields.map(({ name }) => [name, UNKNOWN]));
+      for await (const { row, origin } of chosen) yield [{ row: { ...blank, ...row }, origin }];
+    }
+    return this.#write(`chosen-${index}`, callback.fields, filled(callback.fields));
+  }
+
+  async #prepare(index: number, size: number): Promise<State> {
+    const context = this.#context;
+    for (let next: State | null = this.#state; next; ) {
+      this.#state = next;
+      const view = viewStage(context.job, next, index);
+      next = await shuffle(context, next, view, newRound(view, '', { kind: 'rows', size }));
+    }
+    const matches = await matchPositions(context, this.#state, index, size);
+    if (matches) this.#state = withStage(this.#state, index, { matches });
+    return this.#state;
+  }
+
+  async #write(name: string, fields: Field[], pages: AsyncIterable<TracedRow[]>): Promise<StageInput> {
+    const { store, generation, control } = this.#context;
+    async function* read(): AsyncGenerator<{ cursor: null; lines: string[] }> {
+      for await (const rows of pages) {
+        if (control.halt) throw new Paused();
+        yield { cursor: null, lines: rows.map(({ row, origin }) => encodeLine(origin, row, fields)) };
+      }
+    }
+    const prefix = generationKey(generation, name);
+    const { segment } = await writeSnapshot({ store, prefix, read, saved: undefined, checkpoint: async () => {} });
+    return { fields, segments: [segment], version: '', shuffled: {} };
+  }
+
+  async *#read({ segments, fields }: StageInput): AsyncGenerator<TracedRow> {
+    for (const segment of segments) {
+      for (let chunk = 0; chunk < chunkCount(segment); chunk++) {
+        for (const line of await readChunk(this.#context.store, segment, chunk)) {
+          yield { row: decodeCells(line, fields), origin: decodeHead(line) };
+        }
+      }
+    }
+  }
+}
+
+function notesOn({ index, stage }: CompiledStage, { open, passRate }: StageForecast, job: Job): string[] {
+  const subject = 'stages' in job ? `In "${stage.name}", ` : 'Here, ';
+  const notes: string[] = [];
+  if (open > 0 && (stage.retry_until || stage.config.record_selection)) {
+    const rate =
+      passRate === null ? 'pass at once' : `pass as often as before, ${Math.round(passRate * 100)}% of the time`;
+    notes.push(`${subject}${counted(open, 'row')} can't be judged yet, and the price takes them to ${rate}.`);
+  }
+  if (open > 0 && index < stagesOf(job).length - 1) {
+    notes.push(`${subject}${counted(open, 'row')} with cells to run may be lost or filtered, and are taken to go on.`);
+  }
+  if (stage.config.profilers.length > 0) notes.push(`${subject}the profile's summaries add one call for each score.`);
+  return notes;
+}
+
+/** By name. Where several stages have a column, the last gives its note and its model. */
+function sumColumns(stages: StageEstimate[]): Estimate['columns'] {
+  const total: Estimate['columns'] = {};
+  for (const [name, column] of stages.flatMap(({ columns }) => Object.entries(columns))) {
+    const both = [getOwn(total, name) ?? [], column].flat();
+    const sumOf = (pick: (one: ColumnEstimate) => number): number => sum(both, pick);
+    setOwn(total, name, {
+      ...column,
+      ...totalSpending(both),
+      reused: sumOf(({ reused }) => reused),
+      to_run: sumOf(({ to_run }) => to_run),
+      why: {
+        new_row: sumOf(({ why }) => why.new_row),
+        changed_input: sumOf(({ why }) => why.changed_input),
+        changed_column: sumOf(({ why }) => why.changed_column),
+        unfinished: sumOf(({ why }) => why.unfinished),
+      },
+    });
+  }
+  return total;
+}

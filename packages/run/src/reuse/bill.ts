@@ -1,0 +1,135 @@
+/** Adds up the cells that a stage would run, and prices them. */
+import { getOwn, type Row, stringifyJson, sum } from '#base';
+import type { Column } from '#columns';
+import { loadTariff } from '#models';
+import { type CellCosts, type CellRule, scaled, type Spending, totalSpending } from '#reuse';
+import type { ColumnEstimate, ModelConfig } from '#schema';
+import type { Runtime } from '../contract.ts';
+import type { CompiledStage } from '../job/compile.ts';
+import { type Forecast, isUnknown } from './forecast.ts';
+import type { StageReuse } from './stage-reuse.ts';
+
+const BYTES_PER_TOKEN = 4;
+const GUESSED_REPLY_TOKENS = 250;
+const GUESSED_IMAGE_TOKENS = 1000;
+const SAMPLE_ROWS = 200;
+
+type Tally = Pick<ColumnEstimate, 'reused' | 'why'> & { expected: number };
+
+export class Bill {
+  readonly #compiled: CompiledStage;
+  readonly #reuse: StageReuse;
+  readonly #costs: CellCosts;
+  readonly #tallies = new Map<string, Tally>();
+  readonly #sample: Row[] = [];
+
+  /** `costs` are those of the earlier run's cells. */
+  constructor(compiled: CompiledStage, reuse: StageReuse, costs: CellCosts) {
+    this.#compiled = compiled;
+    this.#reuse = reuse;
+    this.#costs = costs;
+    for (const { name } of compiled.config.columns) {
+      const why = { new_row: 0, changed_input: 0, changed_column: 0, unfinished: 0 };
+      this.#tallies.set(name, { reused: 0, why, expected: 0 });
+    }
+  }
+
+  add({ ends, values }: Forecast): void {
+    if (this.#sample.length < SAMPLE_ROWS) this.#sample.push({ ...values });
+    for (const [column, end] of ends) {
+      const tally = this.#tallies.get(column) as Tally;
+      if (end === 'reused') tally.reused++;
+      else tally.why[end]++;
+    }
+  }
+
+  /** Further attempts on one row: those that are certain count as cells to run, and the rest only in the price. */
+  addAttempts(columns: readonly Column[], certain: number, expected: number): void {
+    for (const { name } of columns) {
+      const tally = this.#tallies.get(name) as Tally;
+      tally.why.unfinished += certain;
+      tally.expected += expected;
+    }
+  }
+
+  async columns(runtime: Runtime): Promise<Record<string, ColumnEstimate>> {
+    const { config } = this.#compiled;
+    const estimates = config.columns.map(async (column) => {
+      const { reused, why, expected } = this.#tallies.get(column.name) as Tally;
+      const to_run = sum(Object.values(why), Number);
+      const model = config.models.find(({ alias }) => alias === column.modelAliases[0]);
+      const spending = model
+        ? await priced(this.#perCell(column, model), to_run + expected, model, runtime)
+        : totalSpending([]);
+      const tokens = this.#measured(column.name) ? 'measured' : 'guessed';
+      const about = model && ({ provider: model.provider, model: model.model, tokens } as const);
+      return [
+        column.name,
+        { reused, to_run, why, note: this.#noteOn(column, why), model: about ?? null, ...spending },
+      ] as const;
+    });
+    return Object.fromEntries(await Promise.all(estimates));
+  }
+
+  #noteOn({ name }: Column, why: Tally['why']): string | null {
+    const { earlier, manifest, rules } = this.#reuse;
+    if (!earlier) return manifest ? 'the earlier run has no rows of this stage to match' : null;
+    const { change } = rules.get(name) as CellRule;
+    if (change !== null || why.unfinished === 0) return change;
+    if (earlier.unheld.includes(name)) return 'the earlier run dropped it, and kept no copy';
+    return earlier.processed ? 'the earlier run lost these rows, or a processor changed or removed their cells' : null;
+  }
+
+  /** A provider that gave no token counts measured nothing. */
+  #measured(name: string): Spending | undefined {
+    const cost = getOwn(this.#costs, name);
+    return cost && cost.input_tokens + cost.output_tokens > 0 ? cost : undefined;
+  }
+
+  #perCell(column: Column, { inference_parameters }: ModelConfig): Spending {
+    const { now } = this.#reuse.rules.get(column.name) as CellRule;
+    const before = this.#reuse.earlier?.definitions.find(({ name }) => name === column.name);
+    const measured = this.#measured(column.name);
+    if (measured && before) {
+      const edit = (now.bytes - before.bytes) / BYTES_PER_TOKEN;
+      return { ...measured, input_tokens: Math.max(1, measured.input_tokens + edit) };
+    }
+    const isChat = inference_parameters.generation_type === 'chat-completion';
+    const read = sum(now.reads, (name) => this.#tokensIn(name)) + now.media.length * GUESSED_IMAGE_TOKENS;
+    return {
+      requests: 1,
+      input_tokens: now.bytes / BYTES_PER_TOKEN + read,
+      output_tokens: isChat ? Math.min(GUESSED_REPLY_TOKENS, inference_parameters.max_tokens ?? Infinity) : 0,
+      cost_usd: null,
+    };
+  }
+
+  #tokensIn(name: string): number {
+    const known = this.#sample.map((row) => getOwn(row, name) ?? null).filter((value) => !isUnknown(value));
+    if (known.length === 0) return this.#measured(name)?.output_tokens ?? GUESSED_REPLY_TOKENS;
+    return sum(known, (value) => Buffer.byteLength(stringifyJson(value))) / known.length / BYTES_PER_TOKEN;
+  }
+}
+
+/** At today's prices, which need not be those that the earlier run paid. */
+async function priced(
+  cell: Spending,
+  cells: number,
+  model: ModelConfig,
+  { operator, clock }: Runtime,
+): Promise<Spending> {
+  const provider = operator.providers.find(({ name }) => name === model.provider);
+  const tariff = await loadTariff(provider, model.model, clock);
+  const request = scaled(cell, 1 / cell.requests);
+  const tokens = { input: Math.round(request.input_tokens), output: Math.round(request.output_tokens) };
+  const price = tariff({ tokens, images: Number(model.inference_parameters.generation_type === 'image') });
+  const all = scaled({ ...request, cost_usd: price }, cell.requests * cells);
+  return totalSpending([
+    {
+      ...all,
+      requests: Math.round(all.requests),
+      input_tokens: Math.round(all.input_tokens),
+      output_tokens: Math.round(all.output_tokens),
+    },
+  ]);
+}

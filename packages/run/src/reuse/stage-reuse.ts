@@ -1,0 +1,58 @@
+import { getOwn } from '#base';
+import { CellRule, decodePastRow, MatchReader, type PastRow } from '#reuse';
+import type { CompiledStage } from '../job/compile.ts';
+import { readCheckedLines } from '../records/checked.ts';
+import { type EarlierStage, type Manifest, readManifest } from '../records/reuse.ts';
+import type { StageState } from '../records/state.ts';
+import type { SourceRun } from './earlier.ts';
+import { drawAt } from './past-stage.ts';
+import { definitionsIn } from './recipes.ts';
+
+/** What a stage can take from the earlier run: a rule for each column, and a past row for each position. */
+export class StageReuse {
+  readonly manifest: Manifest | undefined;
+  readonly earlier: EarlierStage | undefined;
+  /** By column. */
+  readonly rules: Map<string, CellRule>;
+  readonly #stored: StageState | undefined;
+  readonly #matches: MatchReader | undefined;
+
+  private constructor(
+    run: SourceRun,
+    { index, stage, config, outline }: CompiledStage,
+    manifest: Manifest | undefined,
+  ) {
+    const { store, state } = run;
+    this.manifest = manifest;
+    this.earlier = getOwn(manifest?.stages ?? {}, stage.name);
+    this.#stored = state.stages[index];
+    const matches = this.#stored?.matches;
+    this.#matches = matches && new MatchReader({ read: (key) => readCheckedLines(store, key) }, matches);
+    const rules = definitionsIn(run, index).map(
+      (now, at) =>
+        new CellRule({
+          before: this.earlier?.definitions.find(({ name }) => name === now.name),
+          now,
+          fields: config.columns[at]?.fields ?? [],
+          seedColumns: outline.seed_columns,
+          refreshed: state.reuse?.refresh.includes(now.name) ?? false,
+        }),
+    );
+    this.rules = new Map(rules.map((rule) => [rule.now.name, rule]));
+  }
+
+  /** `run` is the one that reuses. */
+  static async open(run: SourceRun, compiled: CompiledStage): Promise<StageReuse> {
+    return new StageReuse(run, compiled, run.state.reuse && (await readManifest(run.store, run.state.reuse)));
+  }
+
+  /** Null for a new row. */
+  async pastRows(positions: number[]): Promise<(PastRow | null)[]> {
+    const lines = await this.#matches?.at(positions);
+    return positions.map((_, at) => (lines?.[at] ? decodePastRow(lines[at]) : null));
+  }
+
+  drawAt(position: number, past: PastRow | null): number {
+    return drawAt(this.#stored ?? {}, this.earlier, position, past);
+  }
+}

@@ -1,0 +1,148 @@
+/** Copies what an earlier run can give into a run that is being admitted. All of it is read before any model is called. */
+import { forEachParallel, getOwn, setOwn, stringifyJson, sum } from '#base';
+import {
+  bucketsFor,
+  type CellCosts,
+  cellCostsOf,
+  encodePastRow,
+  fileRows,
+  type KeyedPages,
+  type Matching,
+  type PastRow,
+} from '#reuse';
+import { stagesOf, type Warning } from '#schema';
+import type { Store } from '#store';
+import type { RunContext } from '../context/context.ts';
+import { stageUsage } from '../ledger/counts.ts';
+import { cellCountsOf } from '../ledger/reuse.ts';
+import { encodeChecked } from '../records/checked.ts';
+import { readBytes } from '../records/io.ts';
+import { MEDIA } from '../records/layout.ts';
+import { uniqueName } from '../records/names.ts';
+import { type EarlierStage, type Manifest, readManifest, type ReuseState } from '../records/reuse.ts';
+import type { State } from '../records/state.ts';
+import { retrySummary } from '../rounds/summary.ts';
+import { viewStage } from '../rounds/stage-view.ts';
+import { readingEarlier, type SourceRun } from './earlier.ts';
+import { keysOf, matchingBetween } from './keys.ts';
+import { PastStage } from './past-stage.ts';
+import { reuseKey, type Site, storeFor, workplaceAt } from './workplace.ts';
+
+const SAMPLE_ROWS = 100;
+
+export type Taker = Pick<RunContext, 'store' | 'runtime' | 'job' | 'generation' | 'checkpoints'>;
+
+export function siteOf({ store, runtime, checkpoints }: Taker): Site {
+  return { store, scratch: runtime.scratch, checkpoints, uniqueName: () => uniqueName(runtime) };
+}
+
+/** `state` is the new run's, and gets a warning if the two runs have nothing in common. */
+export async function takeEarlier(context: Taker, earlier: SourceRun, state: State): Promise<ReuseState> {
+  const { store, job, runtime, generation } = context;
+  const matching = matchingBetween(earlier, { job, state });
+  const manifest: Manifest = { matching, images: reuseKey(generation, 'earlier', ''), stages: {} };
+  const costs: Record<string, CellCosts> = {};
+  const names = stagesOf(job).map(({ name }) => name);
+  for (const [index, { name }] of earlier.state.stages.entries()) {
+    if (!matching || !names.includes(name)) continue;
+    const taken = await readingEarlier(() => takeStage(context, { earlier, index, state, matching, manifest }));
+    setOwn(manifest.stages, name, taken.stage);
+    setOwn(costs, name, taken.costs);
+  }
+  state.warnings.push(...warningsOf(earlier, manifest));
+  const key = reuseKey(generation, 'matched', `manifest.${uniqueName(runtime)}.json`);
+  await store.put(key, encodeChecked(manifest));
+  const refreshed = state.outline.flatMap(({ name: stage, columns }) =>
+    columns.filter(({ name }) => job.refresh.includes(name)).map(({ name: column }) => ({ stage, column })),
+  );
+  const isSameSeed = earlier.state.random_seed === state.random_seed;
+  return {
+    from: earlier.store.location,
+    refresh: job.refresh,
+    refreshed: [...(isSameSeed ? (earlier.state.reuse?.refreshed ?? []) : []), ...refreshed],
+    manifest: key,
+    costs,
+  };
+}
+
+interface Taking {
+  earlier: SourceRun;
+  index: number;
+  state: State;
+  matching: Matching;
+  manifest: Manifest;
+}
+
+async function takeStage(context: Taker, taking: Taking): Promise<{ stage: EarlierStage; costs: CellCosts }> {
+  const { earlier, index, state, matching, manifest } = taking;
+  const site = siteOf(context);
+  const past = await PastStage.open(earlier, index);
+  const { stored, definitions, held } = past;
+  const keys = keysOf(earlier, index, matching);
+  const imageColumns = definitions.filter(({ type }) => type === 'image').map(({ name }) => name);
+  const pages: KeyedPages = {
+    count: held.pages,
+    async read(page) {
+      const { given, past: rows } = await past.read(page);
+      await copyImages(earlier, imagesIn(rows, imageColumns), storeFor(site, manifest.images), manifest.images);
+      return (await keys(given)).map((key, at) => [key, encodePastRow(rows[at] as PastRow)]);
+    },
+  };
+  const buckets = bucketsFor(Math.max(held.rows, state.stages[0]?.target ?? 0));
+  const filed = await fileRows(
+    workplaceAt(site),
+    reuseKey(context.generation, 'earlier', String(index)),
+    pages,
+    buckets,
+  );
+  const retry = retrySummary(viewStage(earlier.job, earlier.state, index));
+  const sample = held.pages > 0 ? await past.read(0) : { given: [], past: [] };
+  return {
+    stage: {
+      definitions,
+      filed,
+      draws: earlier.state.random_seed === state.random_seed ? past.draws : null,
+      unheld: definitions.filter(({ outputs }) => !outputs.every((name) => held.keeps(name))).map(({ name }) => name),
+      processed: held.isProcessed,
+      pass_rate: retry && retry.candidates > 0 ? retry.accepted / retry.candidates : null,
+    },
+    costs: cellCostsOf({
+      definitions,
+      metered: cellCountsOf(stored),
+      inherited: getOwn(earlier.state.reuse?.costs ?? {}, stored.name) ?? {},
+      usage: stageUsage(stored),
+      rows: retry?.candidates ?? sum(stored.rounds.slice(0, 1), ({ size }) => size),
+      sample: sample.given.slice(0, SAMPLE_ROWS).map(({ values }, at) => ({ ...values, ...sample.past[at]?.cells })),
+    }),
+  };
+}
+
+function imagesIn(rows: PastRow[], columns: string[]): Set<string> {
+  const cells = columns.flatMap((name) => rows.map((row) => getOwn(row.cells, name)));
+  return new Set(cells.flatMap((cell) => (Array.isArray(cell) ? (cell as string[]) : [])));
+}
+
+/** A cell that the earlier run was given and never came to take has its image among what that run copied. */
+async function copyImages(earlier: SourceRun, paths: Set<string>, target: Store, prefix: string): Promise<void> {
+  const { store, state } = earlier;
+  await forEachParallel(paths, 16, async (path) => {
+    const isOwn = !state.reuse || (await store.stat(MEDIA + path));
+    const folder = isOwn ? MEDIA : (await readManifest(store, state.reuse as ReuseState)).images;
+    await target.put(prefix + path, await readBytes(store, folder + path));
+  });
+}
+
+function warningsOf(earlier: SourceRun, { matching, stages }: Manifest): Warning[] {
+  if (Object.keys(stages).length > 0) return [];
+  const why = matching
+    ? `stages match by name, and it began only ${stringifyJson(earlier.state.stages.map(({ name }) => name))}`
+    : 'its seed and this one have no column in common';
+  return [
+    {
+      code: 'nothing_to_reuse',
+      column: null,
+      message: `Nothing can be reused from ${earlier.store.location}: ${why}.`,
+      count: 1,
+    },
+  ];
+}
