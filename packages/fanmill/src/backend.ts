@@ -15,6 +15,7 @@ export interface RunHandle
     | 'explain'
     | 'score'
     | 'savedScore'
+    | 'filtered'
     | 'metadata'
     | 'cancel'
   > {

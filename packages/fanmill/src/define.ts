@@ -9,7 +9,12 @@ export type ConfigSource = ConfigInput | { data_designer: ConfigInput; library_v
 
 type WithConfigSource<T> = Omit<T, 'config'> & { config: ConfigSource };
 
-export type StageDefinition = WithConfigSource<StageInput>;
+/** A stage that has a `reshape` needs no columns. */
+export type StageDefinition = WithConfigSource<StageInput> | ReshapingStage;
+export type ReshapingStage = Omit<StageInput, 'config'> & {
+  reshape: NonNullable<StageInput['reshape']>;
+  config?: Partial<ConfigInput> | ConfigSource;
+};
 
 export type JobDefinition =
   | WithConfigSource<Extract<JobInput, { config: unknown }>>

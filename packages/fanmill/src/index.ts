@@ -25,6 +25,7 @@ export {
   type Estimate,
   type FailureKind,
   FanmillError,
+  type FilteredRow,
   InvalidJobError,
   NoRecordsError,
   type Problem,

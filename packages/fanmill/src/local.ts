@@ -163,6 +163,7 @@ function handleOf(folder: RunFolder, location: string | null = folder.store.loca
     rows: (stage) => folder.rows(stage),
     failures: (scope) => folder.failures(scope),
     unresolved: () => folder.unresolved(),
+    filtered: () => folder.filtered(),
     explain: (query) => folder.explain(query),
     score: (request) => folder.score(request),
     savedScore: () => folder.savedScore(),

@@ -1,5 +1,5 @@
 import { parallelLimit } from '#models';
-import { type Counts, type Job, type Result, type RetrySummary, type Stage, stagesOf, totalUsage } from '#schema';
+import { type Job, type Result, type Stage, type StageResult, stagesOf, totalUsage } from '#schema';
 
 /** What the full run would take, scaled up from a preview. */
 export interface Projection {
@@ -31,7 +31,8 @@ export function project(job: Job, result: Result, rows: number | null): Projecti
     sum.total_tokens += usage.total_tokens * scale;
     if (usage.cost_usd !== null) sum.cost_usd = (sum.cost_usd ?? 0) + usage.cost_usd * scale;
     const stageSeconds = (previewSeconds * usage.requests) / Math.max(1, previewRequests);
-    sum.seconds += (stageSeconds * waves(stage, fullRows)) / waves(stage, previewRows);
+    const filled = stage.reshape ? previewed.counts.requested : previewRows;
+    sum.seconds += (stageSeconds * waves(stage, filled * scale)) / waves(stage, filled);
     incoming = previewed.counts.produced * scale;
   }
   return {
@@ -43,8 +44,8 @@ export function project(job: Job, result: Result, rows: number | null): Projecti
   };
 }
 
-function rowsAskedOf({ counts, retry }: { counts: Counts; retry: RetrySummary | null }): number {
-  return retry?.target ?? counts.requested;
+function rowsAskedOf({ counts, retry, reshape }: Pick<StageResult, 'counts' | 'retry' | 'reshape'>): number {
+  return reshape?.[0]?.rows_in ?? retry?.target ?? counts.requested;
 }
 
 const DEFAULT_PARALLEL_REQUESTS = 4;

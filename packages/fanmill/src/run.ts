@@ -2,6 +2,7 @@ import { type Field, type PlainRow, toPlain } from '#base';
 import {
   type ExplainTarget,
   type Explanation,
+  type FilteredRow,
   InvalidJobError,
   type Result,
   type Score,
@@ -36,6 +37,8 @@ export interface Run {
   failures: () => Listing<TerminalFailure>;
   /** The slots that `retry_until` or `record_selection` left unresolved, each with its last attempt. */
   unresolved: () => Listing<UnresolvedSlot>;
+  /** The rows that were removed on purpose, each with its cause, and for a duplicate the row that stays. */
+  filtered: () => Listing<FilteredRow>;
   /** What became of one record, by its id or its row. For a lost row it holds the prompt, the replies and the errors. */
   explain: (target: ExplainTarget) => Promise<Explanation>;
   /** Measures the rows against your own labels. A run that has ended keeps the score for its report. */
@@ -73,6 +76,7 @@ export function runOf({ result, handle }: EndedRun, env?: Environment): Run {
     fields: (stage) => handle.fields(stage),
     failures: () => listing(() => handle.failures('run')),
     unresolved: () => listing(() => handle.unresolved()),
+    filtered: () => listing(() => handle.filtered()),
     explain: async (target) => handle.explain(queryFor(target)),
     score,
     async compareScores(other, options) {

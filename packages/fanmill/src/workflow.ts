@@ -1,7 +1,7 @@
 import type { CallbackPlugin, Plugins } from '#columns';
 import type { Validation } from '#run';
 import { parseJob, type Stage, stagesOf } from '#schema';
-import type { ConfigSource, JobDefinition, StageDefinition } from './define.ts';
+import type { ConfigSource, JobDefinition, ReshapingStage, StageDefinition } from './define.ts';
 import type { CreateOptions, JobOptions, JobSource } from './options.ts';
 import type { Preview, Run } from './run.ts';
 import { checkLastStage } from './stage-check.ts';
@@ -40,9 +40,13 @@ export class Workflow {
   }
 
   /** Checks the stage and copies it. A bad one throws an `InvalidJobError`, and leaves the workflow as it was. */
-  addStage(stage: WorkflowStage): this;
+  addStage(stage: WorkflowStage | (StageOptions & Omit<ReshapingStage, 'on_success'>)): this;
   addStage(name: string, config: ConfigSource, options?: StageOptions): this;
-  addStage(first: WorkflowStage | string, config?: ConfigSource, options?: StageOptions): this {
+  addStage(
+    first: (StageOptions & Pick<ReshapingStage, 'name' | 'config'>) | string,
+    config?: ConfigSource,
+    options?: StageOptions,
+  ): this {
     const given = typeof first === 'string' ? { ...options, name: first, config } : first;
     const { on_success, plugins } = this.#register(given);
     const stages = [...this.#stages, { ...given, on_success }];

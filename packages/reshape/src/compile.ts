@@ -1,5 +1,5 @@
 import type { Field } from '#base';
-import { InvalidJobError, type Problem, type ReshapeStep } from '#schema';
+import { InvalidJobError, placeColumns, type Problem, type ReshapeStep } from '#schema';
 import { chunk } from './steps/chunk.ts';
 import { dedup } from './steps/dedup.ts';
 import { explode } from './steps/explode.ts';
@@ -60,7 +60,7 @@ function levelsAfter(steps: readonly ReshapeStep[]): string[][] {
   return steps.reduce<string[][]>((levels, step) => {
     if (step.type === 'group') return [...fixedLevels(levels, step.by), ...(step.max_rows === null ? [] : [[]])];
     if (step.type !== 'explode' && step.type !== 'chunk') return levels;
-    return [...levels, [`${step.as}_index`, `${step.as}_start`, `${step.as}_end`]];
+    return [...levels, placeColumns([{ reshape: [step] }])];
   }, []);
 }
 

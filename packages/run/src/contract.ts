@@ -5,6 +5,7 @@ import type {
   ExplainQuery,
   Explanation,
   FailureKind,
+  FilteredRow,
   Job,
   Operator,
   Result,
@@ -190,6 +191,8 @@ export interface RunFolder {
   /** The failures of the whole run in order, or only those of the latest invocation. */
   failures(scope?: 'run' | 'invocation'): AsyncIterable<TerminalFailure>;
   unresolved(): AsyncIterable<UnresolvedSlot>;
+  /** The rows that were removed on purpose, in order of stage. */
+  filtered(): AsyncIterable<FilteredRow>;
   /** What became of one record. Throws an `InvalidJobError` if the run has no such record or row. */
   explain(query: ExplainQuery): Promise<Explanation>;
   /** Holds the rows against labels. A run that has ended keeps the score for its report, until it is resumed. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isRow, type PlainRow, type PlainValue } from '#base';
 import { cellDetail } from './cell-detail.ts';
-import { terminalFailureSchema } from './result.ts';
+import { filteredRowSchema, terminalFailureSchema } from './result.ts';
 
 /** A state of the ledger, or `pending` while the run is still going. */
 export const rowStateSchema = z.enum(['produced', 'failed', 'rejected', 'filtered', 'cancelled', 'pending']);
@@ -45,6 +45,8 @@ export const explanationSchema = z.object({
       counts: z.partialRecord(rowStateSchema, z.int()),
       /** The first few of them, lost ones before others. */
       rows: z.array(explainedRowSchema),
+      /** The first few that the stage's reshape removed. `counts` has them as `filtered`. */
+      filtered: z.array(filteredRowSchema).optional(),
     }),
   ),
 });

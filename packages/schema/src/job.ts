@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { configSchema, onExhaustedSchema, processorSchema } from './config/config.ts';
 import { samplingSchema, selectionSchema } from './config/seed.ts';
+import { reshapeSchema } from './reshape.ts';
 import { runConfigSchema } from './run-config.ts';
 import {
   boolean,
@@ -30,6 +31,8 @@ export type RetryUntil = z.output<typeof retryUntilSchema>;
 
 export const stageSchema = z.strictObject({
   name: folderName,
+  /** Changes the set of rows before the columns run. */
+  reshape: reshapeSchema.nullish(),
   config: configSchema,
   num_records: optional(positiveInt),
   retry_until: optional(retryUntilSchema),

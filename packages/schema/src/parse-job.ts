@@ -49,9 +49,15 @@ function normalise(document: Row, problems: Problem[]): Row {
   }
   if (!Array.isArray(job.stages)) return job;
   const stages = job.stages.map((stage, index) =>
-    isRow(stage) ? withBareConfig(stage, `stages[${index}].config`, problems) : stage,
+    isRow(stage) ? withColumns(withBareConfig(stage, `stages[${index}].config`, problems)) : stage,
   );
   return { ...job, stages };
+}
+
+/** A stage that reshapes needs no columns, and so no config. */
+function withColumns(stage: Row): Row {
+  const config = stage.config ?? {};
+  return stage.reshape && isRow(config) ? { ...stage, config: { ...config, columns: config.columns ?? [] } } : stage;
 }
 
 function withBareConfig(holder: Row, path: string, problems: Problem[]): Row {

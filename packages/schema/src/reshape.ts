@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { seedSourceSchema } from './config/seed.ts';
+import { type SeedSource, seedSourceSchema } from './config/seed.ts';
 import { nonBlank, nonNegativeInt, number, optional, positiveInt, positiveNumber } from './scalars.ts';
 
 /** One item stands for a list of one. */
 function oneOrMore<T extends z.ZodType>(list: z.ZodArray<T>): z.ZodType<z.output<T>[], z.input<T> | z.input<T>[]> {
-  return z.preprocess((given) => (given === undefined || Array.isArray(given) ? given : [given]), list) as never;
+  return z.union([list, list.element]).transform((given) => [given].flat()) as never;
 }
 
 const names = oneOrMore(z.array(nonBlank));
@@ -75,4 +75,36 @@ const reshapeStepSchema = z.discriminatedUnion('type', [
 export type ReshapeStep = z.output<typeof reshapeStepSchema>;
 export type ReshapeStepOf<Type extends ReshapeStep['type']> = Extract<ReshapeStep, { type: Type }>;
 
-export const reshapeSchema = oneOrMore(z.array(reshapeStepSchema));
+export const reshapeSchema = oneOrMore(z.array(reshapeStepSchema).min(1));
+
+type Reshaping = { reshape?: ReshapeStep[] | null | undefined };
+
+/** The columns that say where in its record a row lies. They shift when the record is edited. */
+export function placeColumns(stages: readonly Reshaping[]): string[] {
+  return stages
+    .flatMap(({ reshape }) => reshape ?? [])
+    .flatMap((step) => {
+      if (step.type === 'chunk') return [`${step.as}_index`, `${step.as}_start`, `${step.as}_end`];
+      return step.type === 'explode' ? [`${step.as}_index`] : [];
+    });
+}
+
+/** The columns that a step names outside a template. */
+export function namesIn(step: ReshapeStep): string[] {
+  if (step.type === 'split') return [...(step.stratify_by ?? []), ...(step.group_by ?? [])];
+  if (step.type === 'group') return [...step.by, ...step.columns];
+  return 'column' in step ? [step.column] : 'columns' in step ? step.columns : [];
+}
+
+/** The stage with the source of each `against` replaced. */
+export function mapAgainst<T extends Reshaping>(stage: T, map: (source: SeedSource, step: number) => SeedSource): T {
+  const reshape = stage.reshape?.map((step, at) =>
+    step.type === 'dedup' && step.against ? { ...step, against: map(step.against, at) } : step,
+  );
+  return reshape ? { ...stage, reshape } : stage;
+}
+
+/** The source of each `against`, by the place of its step. */
+export function againstOf({ reshape }: Reshaping): [step: number, source: SeedSource][] {
+  return (reshape ?? []).flatMap((step, at) => (step.type === 'dedup' && step.against ? [[at, step.against]] : []));
+}

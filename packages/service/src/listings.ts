@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { collect, mapOrdered, stringifyJson } from '#base';
 import type { RunFile, RunFolder } from '#run';
-import { FanmillError, StoreError, type TerminalFailure, type UnresolvedSlot } from '#schema';
+import { FanmillError, type FilteredRow, StoreError, type TerminalFailure, type UnresolvedSlot } from '#schema';
 import type { FilesPage, RunsPage } from './messages.ts';
 import { isRunId, runPrefix } from './names.ts';
 import { decodeCursor, encodeCursor, firstOf, type PageQuery, pageOfLines } from './pages.ts';
@@ -48,6 +48,12 @@ export async function unresolvedPage(folder: RunFolder, query: PageQuery): Promi
   const key = await spooled(folder, 'unresolved', () => folder.unresolved());
   const { items, next_cursor } = await pageOfLines(folder.store, key, query);
   return { unresolved: items as UnresolvedSlot[], next_cursor };
+}
+
+export async function filteredPage(folder: RunFolder, query: PageQuery): Promise<Page<'filtered', FilteredRow>> {
+  const key = await spooled(folder, 'filtered', () => folder.filtered());
+  const { items, next_cursor } = await pageOfLines(folder.store, key, query);
+  return { filtered: items as FilteredRow[], next_cursor };
 }
 
 /** Writes records that have no file of their own to one, once the run has ended, so that they page by offset too. */

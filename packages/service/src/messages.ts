@@ -3,6 +3,7 @@ import { type Field, isRow, type PlainValue, type Row } from '#base';
 import {
   durationSchema,
   explanationSchema,
+  filteredRowSchema,
   resultSchema,
   scoreSchema,
   terminalFailureSchema,
@@ -75,6 +76,7 @@ export const runsPageSchema = z.object({
 export type RunsPage = z.output<typeof runsPageSchema>;
 
 export const failuresPageSchema = z.object({ failures: z.array(terminalFailureSchema), next_cursor });
+export const filteredPageSchema = z.object({ filtered: z.array(filteredRowSchema), next_cursor });
 export const unresolvedPageSchema = z.object({ unresolved: z.array(unresolvedSlotSchema), next_cursor });
 
 export const filesPageSchema = z.object({
@@ -120,6 +122,7 @@ export const previewSchema = resultSchema.extend({
   outline: outlineSchema,
   failures: z.array(terminalFailureSchema),
   unresolved: z.array(unresolvedSlotSchema),
+  filtered: z.array(filteredRowSchema).default([]),
   explanations: z.array(explanationSchema).default([]).describe('Of the first ten records that lost a row.'),
   outputs: z.array(previewedSchema.extend({ stage: z.string() })).describe('The output of each stage before the last.'),
 });

@@ -13,7 +13,15 @@ import {
   workflowJobSchema,
 } from '#schema';
 import { parseRequest } from './errors.ts';
-import { failuresPage, filesPage, LINK_SECONDS, partsPage, runsPage, unresolvedPage } from './listings.ts';
+import {
+  failuresPage,
+  filesPage,
+  filteredPage,
+  LINK_SECONDS,
+  partsPage,
+  runsPage,
+  unresolvedPage,
+} from './listings.ts';
 import * as messages from './messages.ts';
 import { openApi } from './openapi.ts';
 import type { Route } from './router.ts';
@@ -84,6 +92,15 @@ export const ROUTES: readonly Route[] = [
     query: paged(10_000, 1_000),
     reply: messages.unresolvedPageSchema,
     handle: async ({ runs, id, query }) => unresolvedPage(await runs.open(id), query),
+  }),
+  route({
+    method: 'GET',
+    path: '/runs/{id}/filtered',
+    operation: 'listFiltered',
+    summary: 'List the rows that were removed on purpose, each with its cause',
+    query: paged(10_000, 1_000),
+    reply: messages.filteredPageSchema,
+    handle: async ({ runs, id, query }) => filteredPage(await runs.open(id), query),
   }),
   route({
     method: 'GET',

@@ -57,6 +57,7 @@ export async function preview(host: Host, given: Job, options: { simulate: boole
       outline,
       failures: await collect(folder.failures()),
       unresolved: await collect(folder.unresolved()),
+      filtered: await collect(folder.filtered()),
       explanations: await explainLosses(folder),
       outputs: await Promise.all(stages),
     };

@@ -2,6 +2,7 @@ import { sep } from 'node:path';
 import { counted, getOwn, suggest } from '#base';
 import { parallelLimit } from '#models';
 import {
+  againstOf,
   type Budget,
   type ColumnConfig,
   type Config,
@@ -68,6 +69,7 @@ function* checkStage(stage: Stage, at: string, host: Host): Generator<Problem> {
   const candidates = config.record_selection?.max_candidate_records ?? null;
   yield* checkRows(candidates, `${path}.record_selection.max_candidate_records`, host);
   if (config.seed_config) yield* checkSeed(config.seed_config.source, `${path}.seed_config.source`, host);
+  for (const [step, source] of againstOf(stage)) yield* checkSeed(source, `${at}reshape[${step}].against`, host);
   yield* checkModels(config, `${path}.model_configs`, host);
   for (const [index, column] of config.columns.entries()) yield* checkColumn(column, `${path}.columns[${index}]`, host);
   yield* checkProcessors(config.processors, `${path}.processors`, host);

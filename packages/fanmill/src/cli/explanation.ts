@@ -1,6 +1,7 @@
 /** An explanation for a person. */
 import { clipped, counted, type Row } from '#base';
 import type { CellDetail, ExplainedRow, Explanation, RefusedReply, RowState } from '#schema';
+import { placeOf, whyFiltered } from './origins.ts';
 import { fieldLines } from './records.ts';
 import type { Paint, Style } from './terminal.ts';
 import { grouped, indented, oneLine, safe, wrap } from './text.ts';
@@ -27,15 +28,19 @@ export function explanationLines({ seed_record_id, source_row_index, stages }: E
   const id = seed_record_id === null ? '' : ` ${oneLine(seed_record_id, 80)}`;
   const title =
     source_row_index === null ? [] : [paint('bold', `Record${id}`) + paint('dim', ` (source row ${source_row_index})`)];
-  const body = stages.flatMap(({ stage, counts, rows }, index) => {
+  const body = stages.flatMap(({ stage, counts, rows, filtered = [] }, index) => {
     const name = stage === undefined ? '' : `${oneLine(stage)} / `;
-    if (rows.length === 0)
+    if (rows.length + filtered.length === 0)
       return ['', `${name}${index === 0 ? 'not among the rows that were requested' : 'no row of it got here'}`];
     const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
     const states = Object.entries(counts).map(([state, count]) => `${grouped(count)} ${state}`);
-    const shown = total > rows.length ? `. The first ${rows.length} follow.` : '';
+    const shown = total > rows.length + filtered.length ? `. The first ${rows.length + filtered.length} follow.` : '';
     const summary = total > 1 ? ['', `${name}${counted(total, 'row')}: ${states.join(', ')}${shown}`] : [];
-    return [...summary, ...rows.flatMap((row) => rowLines(name, row, look))];
+    const removed = filtered.flatMap((row) => [
+      '',
+      `${paint('bold', `${name}${placeOf(row) || 'the record'}:`)} ${paint('yellow', 'filtered')} (${whyFiltered(row)})`,
+    ]);
+    return [...summary, ...rows.flatMap((row) => rowLines(name, row, look)), ...removed];
   });
   return [...title, ...body.slice(title.length > 0 ? 0 : 1)];
 }
@@ -56,14 +61,16 @@ function rowLines(name: string, row: ExplainedRow, look: Look): string[] {
   const { paint, width } = look;
   const { seed_row_index, state, attempts, failure, cells, detail } = row;
   const [style, meaning] = STATES[state];
-  const cause = failure ? ` in ${oneLine(failure.column ?? 'its batch')} (${failure.failure_kind})` : '';
+  const cause = failure
+    ? ` in ${oneLine(failure.column ?? (failure.failure_kind === 'batch_lost' ? 'its batch' : 'the reshape'))} (${failure.failure_kind})`
+    : '';
   const tries = attempts && attempts > 1 ? ` after ${counted(attempts, 'attempt')}` : '';
   const said = safe(failure?.reason ?? meaning);
   const fields = fieldLines(cells as Row, { paint, width: width - 4, accent: 'cyan' });
   const parts: Part[] = [[failure ? 'Cells so far' : 'Cells', fields], ...(detail ? detailParts(detail, look) : [])];
   return [
     '',
-    `${paint('bold', `${name}row ${seed_row_index}:`)} ${paint(style, state)}${cause}${tries}`,
+    `${paint('bold', `${name}${[`row ${seed_row_index}`, placeOf(row)].filter(Boolean).join(', ')}:`)} ${paint(style, state)}${cause}${tries}`,
     ...indented(said ? wrap(said, width - 2) : []),
     ...parts.flatMap(([heading, lines]) =>
       lines.length > 0

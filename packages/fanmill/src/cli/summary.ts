@@ -9,6 +9,7 @@ import {
   type Warning,
 } from '#schema';
 import type { EndedRun, RunHandle } from '../backend.ts';
+import { placeOf } from './origins.ts';
 import { reuseLines } from './reuse.ts';
 import { commandLine } from './shell.ts';
 import type { Paint, Style, Terminal } from './terminal.ts';
@@ -34,6 +35,7 @@ export async function summary({ result, handle }: EndedRun, look: Look): Promise
   return [
     headline(result, paint),
     ...(result.stages.length > 0 ? section('Stages', stageTable(result, paint), paint) : ledger(result.counts)),
+    ...section('Reshaping', reshapeTable(result, paint), paint),
     ...section('Lost rows', await lossLines(result, handle, look), paint),
     ...retries.flatMap(({ name, retry }) =>
       section(name ? `Attempts of ${oneLine(name)}` : 'Attempts', attemptTable(retry, paint), paint),
@@ -73,11 +75,22 @@ function stageTable({ stages }: Result, paint: Paint): string[] {
   return headed([['stage', 'status', ...columns], ...rows], paint);
 }
 
+function reshapeTable({ stages }: Result, paint: Paint): string[] {
+  const rows = stages.flatMap(({ name, reshape = [] }) =>
+    reshape.map(({ type, rows_in, rows_out, filtered }) => [oneLine(name), type, rows_in, rows_out, filtered]),
+  );
+  return headed([['stage', 'step', 'rows in', 'rows out', 'filtered'], ...rows], paint);
+}
+
 async function lossLines({ losses }: Result, handle: RunHandle, { paint, width }: Look): Promise<string[]> {
   const ids = await someIds(losses, handle);
   return losses.flatMap((loss) => {
     const shown = ids.get(groupOf(loss)) ?? [];
-    const place = oneLine([loss.stage, loss.column ?? '(whole batch)'].filter(Boolean).join(' / '));
+    const place = oneLine(
+      [loss.stage, loss.column ?? (loss.failure_kind === 'batch_lost' ? '(whole batch)' : '(reshape)')]
+        .filter(Boolean)
+        .join(' / '),
+    );
     const more = loss.count > shown.length ? ` and ${grouped(loss.count - shown.length)} more` : '';
     const details = [oneLine(loss.reason), ...(shown.length > 0 ? [shown.join(', ') + more] : [])];
     return [
@@ -102,7 +115,7 @@ async function someIds(losses: Loss[], handle: RunHandle): Promise<Map<string, s
       const group = ids.get(groupOf(failure));
       if (group && group.length < IDS_SHOWN) {
         const { seed_record_id: id, seed_row_index: index } = failure;
-        group.push(id === null ? `row ${index}` : oneLine(id, 40));
+        group.push(`${id === null ? `row ${index}` : oneLine(id, 40)} ${placeOf(failure)}`.trimEnd());
         wanted--;
       }
       if (wanted === 0 || ++read === FAILURES_READ) break;
@@ -159,6 +172,8 @@ export function nextSteps({ result, handle }: EndedRun, paint: Paint): string[] 
     ledgers.some(({ failed }) => failed > 0) && commandLine('failures', run),
     lost !== undefined && commandLine('explain', run, '--row', String(lost.seed_row_index), ...stage),
     ledgers.some(({ rejected }) => rejected > 0) && commandLine('failures', run, '--rejected'),
+    result.stages.some(({ reshape }) => reshape?.some(({ filtered }) => filtered > 0)) &&
+      commandLine('failures', run, '--filtered'),
   ].filter((step) => step !== false);
   return section('Next', steps, paint);
 }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isRow, type Row, type Value } from '#base';
-import { asJobDocument, InvalidJobError, type Job, parseJob, plainJobSchema, stagesOf } from '#schema';
+import { againstOf, asJobDocument, InvalidJobError, type Job, parseJob, plainJobSchema, stagesOf } from '#schema';
 import type { JobOverrides, JobSource } from '../options.ts';
 import { downloadDocument, importModule, inFile, isUrl, isWebUrl, locate, readDocument } from './file.ts';
 
@@ -47,6 +47,9 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
     if (!seed || seed.seed_type === 'df' || seed.seed_type === 'hf') continue;
     const seedFile = fileOf(`${holders[index]?.[0]}config.seed_config.source`);
     seed.path = locate(seed.path, seedFile === undefined ? [] : foldersOf(seedFile, file));
+  }
+  for (const [, source] of stagesOf(job).flatMap(againstOf)) {
+    if (source.seed_type !== 'df' && source.seed_type !== 'hf') source.path = locate(source.path, foldersOf(file));
   }
   const reuseFile = fileOf('reuse_from');
   if (job.reuse_from !== null) job.reuse_from = locateRun(job.reuse_from, foldersOf(reuseFile));
@@ -118,6 +121,7 @@ function applyOverrides(document: Row, [prefix, first]: [string, Row], overrides
   for (const [key, values] of Object.entries({ run_config, budget })) {
     if (values) document[key] = set(isRow(document[key]) ? { ...document[key] } : {}, `${key}.`, values);
   }
+  if (seed !== undefined && first.reshape) first.config ??= {};
   if (seed !== undefined && isRow(first.config)) {
     first.config = withSeed(first.config, seed);
     paths.push(`${prefix}config.seed_config.source`);

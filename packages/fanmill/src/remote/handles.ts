@@ -13,6 +13,7 @@ import {
   datasetSchema,
   failuresPageSchema,
   filesPageSchema,
+  filteredPageSchema,
   type Preview,
   type RunState,
   runStateSchema,
@@ -87,6 +88,12 @@ export class RemoteRun implements RunHandle {
     }
   }
 
+  async *filtered(): ReturnType<RunHandle['filtered']> {
+    for await (const page of this.#api.pages(`${this.path}/filtered`, filteredPageSchema, { limit: 10_000 })) {
+      yield* plain(page.filtered);
+    }
+  }
+
   async *files(): ReturnType<RunHandle['files']> {
     for await (const { files } of this.#api.pages(`${this.path}/files`, filesPageSchema)) {
       for (const file of files) {
@@ -118,6 +125,7 @@ export function previewHandle(preview: Preview): RunHandle {
     rows: (stage) => each([outputOf(stage).records]),
     failures: () => each(plain(preview.failures)),
     unresolved: () => each(plain(preview.unresolved)),
+    filtered: () => each(plain(preview.filtered)),
     async explain(query) {
       const found = preview.explanations.find((one) =>
         'id' in query ? String(one.seed_record_id as string) === query.id : showsRow(one, query.row, query.stage),

@@ -1,9 +1,20 @@
+import { hash } from 'node:crypto';
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
 import { collect, forEachParallel, fromPlain, getOwn } from '#base';
 import { imagePaths } from '#columns';
 import { isPublishedPart } from '#run';
-import { type Config, FanmillError, InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
+import {
+  againstOf,
+  mapAgainst,
+  type Stage,
+  type Config,
+  FanmillError,
+  InvalidJobError,
+  type Job,
+  type SeedSource,
+  stagesOf,
+} from '#schema';
 import { type FilesPage, filesPageSchema, MOST_UPLOAD_BYTES, uploadLinkSchema } from '#service';
 import { openStore, type Store, type StoredObject } from '#store';
 import { openSeed, seedFiles } from '#tables';
@@ -22,26 +33,45 @@ export interface Uploading {
 /** The job as a deployment can run it: a seed that lies on this machine is uploaded, and the job points at the copy. */
 export async function withSeedUploaded(job: Job, uploading: Uploading): Promise<Job> {
   const given = stagesOf(job)[0]?.config.seed_config;
-  const seed = given ? { ...given, source: await uploadSeed(given.source, job, uploading) } : null;
+  const path = `${'stages' in job ? 'stages[0].' : ''}config.seed_config.source`;
+  const seed = given ? { ...given, source: await uploadSeed(given.source, job, uploading, path) } : null;
   // A later stage reads the one before it, whatever seed its config names.
   const seeded = <T extends { config: Config }>(holder: T, index: number): T => ({
     ...holder,
     config: { ...holder.config, seed_config: index === 0 ? seed : null },
   });
-  return 'stages' in job ? { ...job, stages: job.stages.map(seeded) } : seeded(job, 0);
+  if (!('stages' in job)) return seeded(job, 0);
+  const stages = job.stages.map((stage, index) => withAgainstUploaded(seeded(stage, index), index, uploading));
+  return { ...job, stages: await Promise.all(stages) };
 }
 
-async function uploadSeed(source: SeedSource, job: Job, uploading: Uploading): Promise<SeedSource> {
+/** Each table goes to a folder of its own, where no glob of another finds it. */
+async function withAgainstUploaded(stage: Stage, index: number, uploading: Uploading): Promise<Stage> {
+  const copies = new Map<number, SeedSource>();
+  for (const [step, source] of againstOf(stage)) {
+    const digits = hash('sha256', `${uploading.uploadId} ${index} ${step}`).slice(0, 12);
+    const apart = { ...uploading, uploadId: uploading.uploadId.slice(0, -digits.length) + digits };
+    copies.set(step, await uploadSeed(source, null, apart, `stages[${index}].reshape[${step}].against`));
+  }
+  return mapAgainst(stage, (source, step) => copies.get(step) ?? source);
+}
+
+/** With the `job`, the images that its columns read go along. */
+async function uploadSeed(
+  source: SeedSource,
+  job: Job | null,
+  uploading: Uploading,
+  path: string,
+): Promise<SeedSource> {
   if (source.seed_type === 'df') return { ...source, df: source.df.map((row) => fromPlain(row) as object) };
   if (source.seed_type === 'hf' || source.path.includes('://')) return source;
-  const path = `${'stages' in job ? 'stages[0].' : ''}config.seed_config.source`;
   const { folder, files, pattern } = await seedFiles(source, { path, openStore });
   const tooLarge = files.find(({ size }) => size > MOST_UPLOAD_BYTES);
   if (tooLarge) {
     const message = `${tooLarge.key} is over the 5 GiB that can be uploaded. Split it, or put it under one of the deployment's seed prefixes.`;
     throw new InvalidJobError({ path: `${path}.path`, message });
   }
-  const images = source.seed_type === 'local' ? await imagesBeside(source, job, path, folder) : [];
+  const images = job && source.seed_type === 'local' ? await imagesBeside(source, job, path, folder) : [];
   let remoteFolder = '';
   await forEachParallel([...files, ...images], TRANSFERS_AT_ONCE, async (file) => {
     remoteFolder = (await uploadFile(folder, file, uploading)).slice(0, -file.key.length);

@@ -52,10 +52,9 @@ export function dedup(step: Dedup, scope: StepScope): TableStep {
   };
 }
 
-/** The columns of `against` that the step compares. Those that it lacks, or has with a wrong type, are reported. */
-export function againstColumns(step: Dedup, fields: readonly Field[], path: string, problems: Problem[]): Field[] {
-  const cells = comparedCells(step, new StepScope({ fields, isOpen: false }, path, problems), 'against');
-  return fields.filter(({ name }) => cells.some(({ column }) => column === name));
+/** Reports the columns that `against` lacks, or has with a wrong type. */
+export function checkAgainst(step: Dedup, fields: readonly Field[], path: string, problems: Problem[]): void {
+  comparedCells(step, new StepScope({ fields, isOpen: false }, path, problems), 'against');
 }
 
 function comparedCells({ columns, method }: Dedup, scope: StepScope, field: string): Cell[] {
@@ -90,12 +89,15 @@ function* copied(source: Source): Program<Page<Entry>[]> {
 }
 
 function* prepareMatcher(
-  { method, threshold }: Dedup,
+  { method, threshold, against }: Dedup,
   cells: Cell[],
   table: Page<Entry>[],
 ): Program<(store: Store) => Promise<Matcher>> {
   const valuesOf = (row: Row): Value[] => cells.map((cell) => cell.read(row));
-  if (method === 'exact') return async () => exactMatcher((row) => keyOf(valuesOf(row)));
+  // A file may give as numbers what the rows hold as text.
+  const comparable = (value: Value): Value =>
+    against && value !== null && typeof value !== 'object' ? String(value) : value;
+  if (method === 'exact') return async () => exactMatcher((row) => keyOf(valuesOf(row).map(comparable)));
   if (method === 'embedding') {
     return async () => embeddingMatcher((row) => valuesOf(row).flatMap(vectorOf), threshold, rowsIn(table));
   }

@@ -1,5 +1,5 @@
 import { fromPlain, stringifyJson } from '#base';
-import { type Config, InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
+import { type Config, InvalidJobError, type Job, mapAgainst, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
 import type { BeginOptions, Runtime } from '../contract.ts';
 import {
@@ -134,5 +134,8 @@ function storable(job: Job): Job {
     const seed = index === 0 ? holder.config.seed_config : null;
     return { ...holder, config: { ...holder.config, seed_config: seed && { ...seed, source: strip(seed.source) } } };
   };
-  return 'stages' in job ? { ...job, stages: job.stages.map(stripped) } : stripped(job, 0);
+  if (!('stages' in job)) return stripped(job, 0);
+  const withoutKey = (source: SeedSource): SeedSource =>
+    source.seed_type === 'df' ? { ...source, df: fromPlain(source.df) as object[] } : strip(source);
+  return { ...job, stages: job.stages.map((stage, index) => stripped(mapAgainst(stage, withoutKey), index)) };
 }

@@ -1,7 +1,7 @@
 /** What may and may not differ between a run and the job that resumes it. */
 import { createHash } from 'node:crypto';
 import { isRow, type Row, stringifyJson, type Value } from '#base';
-import { type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
+import { type Job, mapAgainst, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
 import { type Change, hasCalledBack, type StageState, type State } from '../records/state.ts';
 import { ResumeMismatchError } from './errors.ts';
 import { pathIn } from './paths.ts';
@@ -17,7 +17,7 @@ interface Difference {
   to: Value;
 }
 
-/** The part of a stage that shapes its rows. The seed's source is left out, since its contents are compared instead. */
+/** The part of a stage that shapes its rows. Sources of rows are left out, since their contents are compared instead. */
 function shapeOf(stage: Stage, aliases: string[]): Row {
   const { seed_config, model_configs, tool_configs, record_selection, ...config } = stage.config;
   const modelShape = ({ alias, model, provider, inference_parameters }: ModelConfig): object => ({
@@ -28,7 +28,7 @@ function shapeOf(stage: Stage, aliases: string[]): Row {
   });
   const used = model_configs.filter(({ alias }) => aliases.includes(alias));
   return {
-    ...stage,
+    ...mapAgainst(stage, () => ({ seed_type: 'df', df: [] })),
     num_records: null,
     allow_empty: null,
     retry_until: stage.retry_until && { ...stage.retry_until, on_exhausted: null },
@@ -67,7 +67,7 @@ function* differences(path: string, from: Value | undefined, to: Value | undefin
  * mended job and seed, unless it is asked to go on from the seed that it stored.
  */
 export function isBinding(state: State, keepSeed: boolean): boolean {
-  return keepSeed || state.stages.some(({ rounds }) => rounds.length > 0);
+  return keepSeed || state.stages.some(({ rounds }) => rounds.some(({ kind }) => kind !== 'reshape'));
 }
 
 /**

@@ -3,6 +3,7 @@ import { InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning
 import type { CompiledStage } from './compile.ts';
 import { checkCandidateBound, futileRetries } from './gate.ts';
 import { pathIn, stageKey } from './paths.ts';
+import { reshapeProblems } from './reshape.ts';
 import { checkRefresh } from './reuse.ts';
 
 /** Collects the problems that a check throws, so that they can be listed with others. */
@@ -29,8 +30,9 @@ export function checkStages(job: Job): Problem[] {
       const field = stage.selection_strategy ? 'selection_strategy' : 'sampling_strategy';
       problem(field, "says how to read the stage before, and the first has none. Put it in the config's seed_config.");
     }
+    problems.push(...reshapeProblems(job, index));
     try {
-      checkCandidateBound(job, index, stage.num_records ?? 1);
+      if (!stage.reshape) checkCandidateBound(job, index, stage.num_records ?? 1);
     } catch (error) {
       problems.push(...problemsOf(error));
     }

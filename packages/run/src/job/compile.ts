@@ -8,15 +8,18 @@ import {
   type Pipeline,
 } from '#columns';
 import { checkModels, createGateway, type Findings, type Gateway, listedModels } from '#models';
+import type { Reshape } from '#reshape';
 import { inputsOf } from '#scheduler';
 import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
 import type { Runtime, StageOutline } from '../contract.ts';
 import { checkGate } from './gate.ts';
 import { pathIn } from './paths.ts';
+import { compileStageReshape } from './reshape.ts';
 
 export interface CompiledStage {
   index: number;
   stage: Stage;
+  reshape: Reshape | null;
   config: CompiledConfig;
   pipeline: Pipeline;
   callback: ReturnType<typeof compileCallback> | null;
@@ -29,10 +32,12 @@ export type CompileOptions = Runtime & { today: string; simulate: boolean; seedU
 export async function compileStage(
   job: Job,
   index: number,
-  seedFields: readonly Field[] | null,
+  inputFields: readonly Field[] | null,
   options: CompileOptions,
 ): Promise<CompiledStage> {
   const stage = stagesOf(job)[index] as Stage;
+  const reshape = await compileStageReshape(job, index, inputFields, options.seedUnknown ?? false);
+  const seedFields = reshape?.fields ?? inputFields;
   const context: CompileContext = {
     ...options,
     path: pathIn(job, index, 'config'),
@@ -47,7 +52,7 @@ export async function compileStage(
     const selected = pipeline.tables[pipeline.selected]?.fields ?? [];
     const callback = stage.on_success === null ? null : compileCallback(stage.on_success, selected, context);
     const outline = outlineOf(stage, config, seedFields, callback?.fields ?? selected);
-    if (problems.length === 0) return { index, stage, config, pipeline, callback, outline };
+    if (problems.length === 0) return { index, stage, reshape, config, pipeline, callback, outline };
   } catch (error) {
     if (!(error instanceof InvalidJobError)) throw error;
     problems.push(...error.problems);

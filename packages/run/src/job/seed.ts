@@ -1,7 +1,7 @@
 /** Reads the job's own seed: its types, its snapshot, its ids and its images. */
 import { type Field, forEachParallel, getOwn, type PlainValue, type Row, suggest } from '#base';
 import { imagePaths, referencedNames } from '#columns';
-import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
+import { InvalidJobError, type Job, namesIn, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
 import { openSeed, type Table, type TableProfile } from '#tables';
 import type { Runtime } from '../contract.ts';
@@ -36,13 +36,25 @@ export async function inspectSeed(
       .filter(({ column_type }) => column_type !== 'seed-dataset')
       .map(({ name }) => name),
   );
+  const steps = stages.flatMap(({ reshape }) => reshape ?? []);
+  for (const step of steps) if ('as' in step) made.add(step.as);
+  const named = [
+    ...steps.flatMap(namesIn),
+    ...stages.flatMap(({ config }) => referencedNames(config, runtime.plugins)),
+  ];
   const table = await openSeed(source, {
     path: pathIn(job, 0, 'config.seed_config.source'),
     idColumn,
-    wanted: stages.flatMap(({ config }) => referencedNames(config, runtime.plugins)).filter((name) => !made.has(name)),
+    wanted: named.filter((name) => !made.has(name)),
     env: runtime.env,
     openStore: (location) => runtime.openStore(location),
   });
+  const profile = await profileOf(table, checkpoints);
+  if (idColumn !== null) checkIdField(table, profile.fields, idColumn);
+  return { table, profile, idColumn };
+}
+
+export async function profileOf(table: Table, checkpoints: Checkpoints): Promise<TableProfile> {
   const profile = await checkpoints.run<PlainValue, TableProfile>('inspect', async ({ saved, checkpoint }) => {
     for (let from = saved; ; ) {
       const inspection = await table.inspect({ checkpoint: from, shouldPause: checkpoints.isDue });
@@ -53,8 +65,7 @@ export async function inspectSeed(
   });
   if (profile.rowCount === 0)
     throw new InvalidJobError({ path: table.name, message: 'has no rows. A seed needs at least one.' });
-  if (idColumn !== null) checkIdField(table, profile.fields, idColumn);
-  return { table, profile, idColumn };
+  return profile;
 }
 
 function checkIdField(table: Table, fields: Field[], idColumn: string): void {

@@ -4,7 +4,7 @@ import { InvalidJobError, type Job, LIMITS, type Stage, stagesOf } from '#schema
 import type { Store } from '#store';
 import type { StageState, State } from '../records/state.ts';
 import { inputRows, Order, strategyOf } from '../rows/order.ts';
-import { Sequence } from '../rows/sequence.ts';
+import { inOrder, Sequence } from '../rows/sequence.ts';
 import { checkCandidateBound } from './gate.ts';
 import { pathIn } from './paths.ts';
 
@@ -16,12 +16,19 @@ export function orderOf(job: Job, index: number, rows: number, seed: number): Or
   return new Order(rows, strategyOf(stage, index), { seed, stage: stage.name, path });
 }
 
+/** The stage's rows, by position. */
 export function sequenceOf(store: Store, job: Job, state: State, index: number): Sequence {
+  const { reshape } = state.stages[index] as StageState;
+  return reshape ? inOrder(store, reshape.rows) : inputSequenceOf(store, job, state, index);
+}
+
+/** The rows that it reads, before any reshape. */
+export function inputSequenceOf(store: Store, job: Job, state: State, index: number): Sequence {
   const { input } = state.stages[index] as StageState;
   return new Sequence(store, input && { input, order: orderOf(job, index, inputRows(input), state.random_seed) });
 }
 
-/** The rows that a stage is to make from an input of this many rows. */
+/** The rows that a stage is to make, or to reshape, from an input of this many rows. */
 export function targetOf(job: Job, index: number, rows: number | null): number {
   const selected = rows === null ? ROWS_WITHOUT_A_SEED : orderOf(job, index, rows, 0).size;
   return stagesOf(job)[index]?.num_records ?? selected;
@@ -48,7 +55,27 @@ export function checkTarget(
       `the run already asks for ${counted(before.target, 'row')}, and can only grow. Give ${before.target} or more.`,
     );
   }
+  if (stagesOf(job)[index]?.reshape) return;
   checkCandidateBound(job, index, target + (before?.repeats ?? 0));
   // A later selection that would not fit even if no row were lost is refused before anything is spent.
-  for (let later = index + 1, rows = target; later < stagesOf(job).length; later++) rows = targetOf(job, later, rows);
+  for (let later = index + 1, rows = target; later < stagesOf(job).length; later++) {
+    rows = targetOf(job, later, rows);
+    if (stagesOf(job)[later]?.reshape) break;
+  }
+}
+
+/** How many rows a reshape makes is known only when it has made them. */
+export function checkReshapedTarget(
+  job: Job,
+  index: number,
+  candidates: number,
+  rows: number,
+  maxRows: number | null,
+): void {
+  const most = maxRows ?? LIMITS.rows;
+  if (rows > most) {
+    const message = `makes ${counted(rows, 'row')}, which is more than the limit of ${counted(most, 'row')}. Give it fewer.`;
+    throw new InvalidJobError({ path: pathIn(job, index, 'reshape'), message });
+  }
+  checkCandidateBound(job, index, candidates);
 }

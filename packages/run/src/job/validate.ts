@@ -2,6 +2,7 @@ import type { Job } from '#schema';
 import { MemoryStore } from '#store';
 import type { Runtime, Validation } from '../contract.ts';
 import { Checkpoints } from '../rows/checkpoints.ts';
+import { againstIn, inspectAgainst } from './against.ts';
 import { compileStages, warningsOf } from './check.ts';
 import { type CompiledStage, compileStage, gatewayFor } from './compile.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from './seed.ts';
@@ -32,6 +33,7 @@ export async function validateJob(
       stages[0].num_records = targetOf(job, 0, seed?.profile.rowCount ?? null);
       checkTarget(job, 0, stages[0].num_records, null);
     }
+    for (const against of readSeed ? againstIn(job) : []) await inspectAgainst(against, runtime, checkpoints);
     if (seed && seed.idColumn !== null) {
       await copySeed(seed, {
         store: new MemoryStore(),

@@ -5,6 +5,7 @@ import { addLoss } from '../records/tally.ts';
 import { isEntered } from '../rounds/enter.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { callbackRound } from '../rounds/output.ts';
+import { isReshaped } from '../rounds/reshape.ts';
 import { dueRound, viewStage } from '../rounds/stage-view.ts';
 import { raises, retrySummary } from '../rounds/summary.ts';
 import { stageCounts } from './counts.ts';
@@ -40,7 +41,7 @@ export function stageError(job: Job, state: State, view: StageView): RunErrorInf
 }
 
 export function outcomeOf(job: Job, state: State, index: number): StageOutcome {
-  if (!isEntered(job, state, index)) return { is: 'unfinished' };
+  if (!isEntered(job, state, index) || !isReshaped(job, state, index)) return { is: 'unfinished' };
   const view = viewStage(job, state, index);
   const { stage, stored, policy } = view;
   if (dueRound(view)) return { is: 'unfinished' };

@@ -46,12 +46,14 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
     const counts = run && view ? stageCounts(run.state, view) : untouched(expected);
     const retry = view ? retrySummary(view) : null;
     const status = view ? statusOf(outcome, view, counts, cutShort) : skipped ? 'skipped_empty_upstream' : 'pending';
+    const reshape = view?.stored.reshape?.counts;
     stages.push({
       name: stage.name,
       status,
       counts,
       usage: view ? stageUsage(view.stored) : {},
       retry,
+      ...(reshape && { reshape }),
       ...reuseOf(run, view ? [view] : []),
     });
   }
@@ -118,6 +120,7 @@ function warningsOf(run: RunView): Warning[] {
   const ofStage = (view: StageView): Warning[] => {
     const warnings: Warning[] = [];
     for (const { tally } of view.stored.rounds) addWarnings(warnings, tally.warnings);
+    addWarnings(warnings, view.stored.reshape?.lost?.tally.warnings ?? []);
     const message = biasWarning(view);
     if (message) warnings.push({ code: 'biased_result', column: null, message, count: 1 });
     return warnings.map((warning) => ({ ...warning, ...stageKey(run.job, view.stage) }));

@@ -25,7 +25,7 @@ import { Paused } from '../rows/checkpoints.ts';
 import { inputRows } from '../rows/order.ts';
 import { chunkCount, decodeCells, decodeHead, encodeLine, readChunk, writeSnapshot } from '../rows/snapshot.ts';
 import { admit } from '../steps/admit.ts';
-import { shuffle } from '../steps/open-round.ts';
+import { shuffleFor } from '../steps/shuffle.ts';
 
 export interface EstimateOptions {
   /** The run would be simulated, and so may reuse a simulated one. */
@@ -115,7 +115,7 @@ class Estimator {
     for (let next: State | null = this.#state; next; ) {
       this.#state = next;
       const view = viewStage(context.job, next, index);
-      next = await shuffle(context, next, view, newRound(view, '', { kind: 'rows', size }));
+      next = await shuffleFor(context, next, view, newRound(view, '', { kind: 'rows', size }));
     }
     const matches = await matchPositions(context, this.#state, index, size);
     if (matches) this.#state = withStage(this.#state, index, { matches });

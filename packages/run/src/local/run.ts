@@ -68,7 +68,7 @@ export async function runIn(
       // A caller that began the generation itself has told of it already, so a refusal has to end as a failed run.
       const refused =
         options.token === undefined
-          ? await admitOrLeave(context, steps, { ...options, source: seedSourceOf(job) })
+          ? await admitOrLeave(context, steps, { ...options, source: seedSourceOf(job), job })
           : null;
       options.onBegin?.({ run_id: invocation.run_id, store });
       const result = refused ?? (await drive(context, steps));

@@ -64,8 +64,13 @@ async function mendStage(
   return { findings, miscounted, rounds: keepsPicked ? view.stored.rounds : mapped };
 }
 
-async function checkInput({ store, closing }: RunContext, { index, stored: { input } }: StageView): Promise<void> {
-  const segments = input ? [...input.segments, ...Object.values(input.shuffled)] : [];
+async function checkInput(
+  { store, closing }: RunContext,
+  { index, stored: { input, reshape } }: StageView,
+): Promise<void> {
+  const segments = input
+    ? [...input.segments, ...Object.values(input.shuffled), ...(reshape?.rows.segments ?? [])]
+    : [];
   for (const [at, segment] of segments.entries()) {
     await closing.run<number, null>(`mend/input-${index}-${at}`, async ({ saved = 0, checkpoint }) => {
       const chunks = mapOrdered(range(saved, chunkCount(segment)), READ_AHEAD, (chunk) =>

@@ -1,5 +1,5 @@
 /** What became of one input record, in every stage. */
-import { counted, type Row, toPlain } from '#base';
+import { counted, range, type Row, toPlain } from '#base';
 import {
   type ExplainedRow,
   type ExplainQuery,
@@ -16,6 +16,7 @@ import { DETAIL_SIZE, findDetail, fitted, type RowDetail } from '../records/deta
 import { readMarker } from '../records/marker.ts';
 import { readIndex } from '../records/tally.ts';
 import { type Origin, plainOrigin } from '../records/work-row.ts';
+import { type Descendants, descendantsOf, Kin } from './descendants.ts';
 import { type Fate, fatesOf } from './fates.ts';
 import { idText, StageLineage } from './lineage.ts';
 
@@ -23,10 +24,13 @@ const ROWS_SHOWN = 20;
 const SHOWN_FIRST: Fate['state'][] = ['failed', 'rejected', 'filtered', 'cancelled', 'produced'];
 const NO_ORIGIN: Origin = { source_row_index: null, seed_record_id: null };
 
-/** A record, and the positions of its rows in each stage. */
+/** A record, and the positions of its rows in each stage before the first that reshapes. */
 interface Trail {
   origin: Origin;
   positions: number[][];
+  /** What to follow from there on, or from the stage `first` for a group of several records. */
+  kin: Origin[];
+  first?: number;
 }
 
 /** `stage` is the index of the stage in which the query's row is counted. */
@@ -36,24 +40,52 @@ export async function explain(
   query: ExplainQuery,
   { stage, hasEnded }: { stage: number; hasEnded: boolean },
 ): Promise<Explanation> {
-  const lineages = run.state.stages.map((_, index) => new StageLineage(store, run, index));
-  const { origin, positions } = await ('id' in query
+  const { length } = run.state.stages;
+  const reshaping = run.state.stages.findIndex(({ reshape }) => reshape);
+  const plain = reshaping < 0 ? length : reshaping;
+  // These end with the input of the first reshape.
+  const lineages = Array.from(
+    range(0, Math.min(length, plain + 1)),
+    (index) => new StageLineage(store, run, index, { beforeReshape: true }),
+  );
+  const {
+    origin,
+    positions,
+    kin,
+    first = plain,
+  } = await ('id' in query
     ? trailOfId(run, lineages, query.id)
-    : trailOfRow(lineages, stage, query.row));
+    : stage < plain || stage >= length
+      ? trailOfRow(lineages, stage < plain ? stage : lineages.length, query.row)
+      : trailOfReshapedRow(lineages, new StageLineage(store, run, stage), stage, query.row));
+  const trail: [number, Descendants][] = [
+    ...positions
+      .slice(0, plain)
+      .map((found, index): [number, Descendants] => [index, { positions: found, removed: 0, filtered: [] }]),
+    ...(await descendantsOf(store, run, new Kin(kin), first, ROWS_SHOWN)).map((found, at): [number, Descendants] => [
+      first + at,
+      found,
+    ]),
+  ];
   const stateOf = ({ state }: Fate): RowState => (state === 'cancelled' && !hasEnded ? 'pending' : state);
 
   const stages: Explanation['stages'] = [];
-  for (const [index, found] of positions.entries()) {
+  for (const [index, { positions: found, removed, filtered }] of trail) {
     const asked = index === stage && 'row' in query ? query.row : null;
     const rank = ({ row, state }: Fate): number => (row.position === asked ? -1 : SHOWN_FIRST.indexOf(state));
-    const counts: Partial<Record<RowState, number>> = {};
+    const counts: Partial<Record<RowState, number>> = removed > 0 ? { filtered: removed } : {};
     let shown: Fate[] = [];
     for await (const fate of fatesOf(store, run, index, found)) {
       counts[stateOf(fate)] = (counts[stateOf(fate)] ?? 0) + 1;
       shown = [...shown, fate].sort((a, b) => rank(a) - rank(b)).slice(0, ROWS_SHOWN);
     }
     const rows = await Promise.all(shown.map((fate) => explainedRow(store, fate, stateOf(fate))));
-    stages.push({ ...stageKey(run.job, stagesOf(run.job)[index] as Stage), counts, rows });
+    stages.push({
+      ...stageKey(run.job, stagesOf(run.job)[index] as Stage),
+      counts,
+      rows,
+      ...(removed > 0 && { filtered }),
+    });
   }
   return { seed_record_id: toPlain(origin.seed_record_id), source_row_index: origin.source_row_index, stages };
 }
@@ -71,7 +103,7 @@ async function trailOfId({ job }: RunView, lineages: StageLineage[], id: string)
     ),
   );
   const origin = found[0]?.heads[0];
-  if (origin) return { origin, positions: found.map(({ positions }) => positions) };
+  if (origin) return { origin, positions: found.map(({ positions }) => positions), kin: [origin] };
   throw new InvalidJobError({
     path: 'id',
     message: `no record has "${id}" as its ${job.seed_id_column}. Letter case and leading zeros count.`,
@@ -79,19 +111,44 @@ async function trailOfId({ job }: RunView, lineages: StageLineage[], id: string)
 }
 
 async function trailOfRow(lineages: StageLineage[], stage: number, row: number): Promise<Trail> {
-  const requested = lineages[stage]?.requested ?? 0;
-  if (row >= requested) {
-    throw new InvalidJobError({
-      path: 'row',
-      message: `there are only ${counted(requested, 'row')}, and they count from 0`,
-    });
-  }
-  const origin = (await lineages[stage]?.headAt(row)) ?? NO_ORIGIN;
+  const origin = await originAt(lineages[stage], row);
   if (origin.source_row_index === null || !lineages[0]?.isOneToOne) {
-    return { origin, positions: await relativesOf(lineages, stage, row) };
+    const positions = await relativesOf(lineages, stage, row);
+    const ancestors = (positions.at(-1) ?? []).map((position) => ({
+      ...origin,
+      ancestor: lineages.at(-1)?.rowAt(position),
+    }));
+    return { origin, positions, kin: ancestors };
   }
   const found = lineages.map((lineage) => lineage.find((head) => head.source_row_index === origin.source_row_index));
-  return { origin, positions: (await Promise.all(found)).map(({ positions }) => positions) };
+  return { origin, positions: (await Promise.all(found)).map(({ positions }) => positions), kin: [origin] };
+}
+
+/** A row after a reshape stands for its whole record. A group of several has no past, and is followed from where it is. */
+async function trailOfReshapedRow(
+  lineages: StageLineage[],
+  own: StageLineage,
+  stage: number,
+  row: number,
+): Promise<Trail> {
+  const origin = await originAt(own, row);
+  const { source_row_index, ancestor } = origin;
+  if (source_row_index === null && ancestor === undefined)
+    return { origin, positions: [], kin: [origin], first: stage };
+  const input = lineages.at(-1) as StageLineage;
+  const { positions } = await input.find((head, at) =>
+    ancestor === undefined ? head.source_row_index === source_row_index : at === ancestor,
+  );
+  return trailOfRow(lineages, lineages.length - 1, positions[0] as number);
+}
+
+async function originAt(lineage: StageLineage | undefined, row: number): Promise<Origin> {
+  const requested = lineage?.requested ?? 0;
+  if (row < requested) return (await lineage?.headAt(row)) ?? NO_ORIGIN;
+  throw new InvalidJobError({
+    path: 'row',
+    message: `there are only ${counted(requested, 'row')}, and they count from 0`,
+  });
 }
 
 /** The rows that led to one, and those that came of it. It is for rows that have no record, or share theirs. */

@@ -13,6 +13,7 @@ import type { StageView, TriedRow } from '../rounds/kind.ts';
 import { outputOf, tableRound } from '../rounds/output.ts';
 import { outputFinder } from '../rounds/output-finder.ts';
 import { viewStage } from '../rounds/stage-view.ts';
+import { ledgerRows } from './reshaped.ts';
 
 const PAGE_ROWS = 256;
 
@@ -37,6 +38,7 @@ export async function* fatesOf(
   const view = viewStage(job, state, index);
   const { stored, policy } = view;
   const sequence = sequenceOf(store, job, state, index);
+  const rowsAt = ledgerRows(store, { job, state }, index);
   const outputAt = await outputFinder(store, outputOf(state, view));
   const failures = new Cursor(failuresIn(store, view), ({ record }) => record.seed_row_index);
   const unresolved = new Cursor(policy.gate?.unresolved(store, stored, sequence, true), ({ row }) => row.position);
@@ -55,7 +57,7 @@ export async function* fatesOf(
 
   try {
     for await (const page of inGroups(positions ?? range(0, policy.scope(stored).requested), PAGE_ROWS)) {
-      for (const row of await sequence.at(page)) yield await fateOf(row);
+      for (const row of await rowsAt(page)) yield await fateOf(row);
     }
   } finally {
     await Promise.all([failures.close(), unresolved.close(), finished.close()]);

@@ -5,6 +5,7 @@ import {
   type ExplainQuery,
   type Explanation,
   InvalidJobError,
+  type FilteredRow,
   type Result,
   RunNotFoundError,
   type Score,
@@ -29,6 +30,7 @@ import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output
 import { viewStage } from '../rounds/stage-view.ts';
 import { explain } from './explain.ts';
 import { findScore, saveScore, scoreRun } from './score.ts';
+import { filteredOf } from './filtered.ts';
 
 const INTERRUPTED = {
   code: 'interrupted',
@@ -147,6 +149,11 @@ export class StoredRun implements RunFolder {
     const view = await viewRun(this.store);
     if (view) return view;
     throw new InvalidJobError({ path: this.store.location, message: 'the run has not begun its rows' });
+  }
+
+  async *filtered(): AsyncGenerator<FilteredRow> {
+    const view = await viewRun(this.store);
+    if (view) yield* filteredOf(this.store, view);
   }
 
   async metadata(stage?: string): Promise<Record<string, PlainValue> | null> {

@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import type { Field, PlainValue } from '#base';
+import type { StepRecord } from '#reshape';
 import { bindingsSchema } from '#reuse';
-import { lossSchema, usageSchema, warningSchema } from '#schema';
+import { lossSchema, reshapeCountsSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import type { StageOutline } from '../contract.ts';
 import { cellCountsSchema } from './cell-counts.ts';
-import { decodeChecked, encodeChecked } from './checked.ts';
+import { decodeChecked, encodeChecked, readChecked } from './checked.ts';
 import { damaged } from './io.ts';
 import { ROUNDS, STATE } from './layout.ts';
 import { matchesSchema, reuseStateSchema } from './reuse.ts';
@@ -59,7 +60,7 @@ export type Tally = z.output<typeof tallySchema>;
 /** One plan, map and reduce over a set of rows. A later generation may open it again for the rows still to do. */
 const roundSchema = z.object({
   id: z.string(),
-  kind: z.enum(['rows', 'attempt', 'merge', 'callback']),
+  kind: z.enum(['rows', 'attempt', 'merge', 'callback', 'reshape']),
   /** From 0. */
   attempt: count,
   /** The first position that it covers. The attempts on one set of slots share it. */
@@ -74,6 +75,26 @@ const roundSchema = z.object({
 });
 export type Round = z.output<typeof roundSchema>;
 
+/** A *wave* takes the rows that are new to a stage's reshape through all its steps. */
+const reshapeStateSchema = z.object({
+  /** How many positions of the stage's input it is to read, and how many it has. */
+  reads: count,
+  taken: count,
+  /** Names what the last wave saw. */
+  revision: z.string(),
+  /** Those that have ended, and the one under way with the number of its finished phases. */
+  waves: count,
+  wave: z.object({ generation: count, phases: count }).nullable(),
+  /** What it has made: the stage's rows, by position. */
+  rows: stageInputSchema,
+  /** The key of what each step has done. */
+  records: z.string().nullable(),
+  counts: z.array(reshapeCountsSchema),
+  /** The rows that it has lost, and its warnings, as a round that has ended. */
+  lost: roundSchema.nullable(),
+});
+export type ReshapeState = z.output<typeof reshapeStateSchema>;
+
 const stageStateSchema = z.object({
   name: z.string(),
   /** The rows requested. */
@@ -81,6 +102,7 @@ const stageStateSchema = z.object({
   batch_size: count,
   /** Null for a stage without a seed. */
   input: stageInputSchema.nullable(),
+  reshape: reshapeStateSchema.optional(),
   tables: z.array(z.object({ folder: z.string(), fields })),
   selected: count,
   rounds: z.array(roundSchema),
@@ -121,6 +143,8 @@ const stateSchema = z.object({
   miscounted: z.array(z.object({ stage: count, round: z.string() })).default([]),
   outline: z.array(z.looseObject({ name: z.string(), fields })) as unknown as z.ZodType<StageOutline[]>,
   warnings: z.array(warningSchema),
+  /** The copies of the tables that `dedup` steps name as `against`. */
+  against: z.record(z.string(), stageInputSchema).optional(),
   /** The stages that have begun. */
   stages: z.array(stageStateSchema),
   open: openRoundSchema.nullable(),
@@ -179,6 +203,15 @@ export function batchCount(round: Round): number {
 /** The rows that a batch holds, in a round that fills columns. */
 export function batchSize(round: Round, batch: number): number {
   return Math.min(round.batch_size, round.size - batch * round.batch_size);
+}
+
+/** How many positions of its input a stage reads. Without a reshape, each is one of its rows. */
+export function positionsRead({ reshape, target }: StageState): number {
+  return reshape?.reads ?? target;
+}
+
+export async function readStepRecords(store: Store, reshape: ReshapeState | undefined): Promise<StepRecord[]> {
+  return reshape?.records ? readChecked(store, reshape.records, z.array(z.custom<StepRecord>())) : [];
 }
 
 export function openedRound(state: State, open: OpenRound): { stage: StageState; round: Round } {

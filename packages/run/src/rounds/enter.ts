@@ -6,7 +6,7 @@ import type { CompiledStage } from '../job/compile.ts';
 import { chooseBatchSize } from '../job/sizing.ts';
 import { checkTarget, sequenceOf, targetOf } from '../job/target.ts';
 import { generationKey } from '../records/layout.ts';
-import type { StageInput, StageState, State } from '../records/state.ts';
+import { positionsRead, type ReshapeState, type StageInput, type StageState, type State } from '../records/state.ts';
 import { inputRows } from '../rows/order.ts';
 import {
   chunkCount,
@@ -32,10 +32,11 @@ export function enterStage(
   const { index, stage, pipeline } = compiled;
   const target = targetOf(job, index, input && inputRows(input));
   checkGrowth(context, index, target, before);
+  if (before?.reshape) return { ...before, input, reshape: { ...before.reshape, reads: target } };
   if (before) return { ...before, input, target };
   return {
     name: stage.name,
-    target,
+    ...(compiled.reshape ? { target: 0, reshape: beginReshape(compiled, target) } : { target }),
     batch_size: chooseBatchSize(context, compiled, target, input),
     input,
     tables: [...pipeline.tables],
@@ -46,6 +47,12 @@ export function enterStage(
   };
 }
 
+function beginReshape({ stage, reshape }: CompiledStage, reads: number): ReshapeState {
+  const rows = { fields: reshape?.fields ?? [], segments: [], version: '', shuffled: {} };
+  const counts = (stage.reshape ?? []).map(({ type }) => ({ type, rows_in: 0, rows_out: 0, filtered: 0 }));
+  return { reads, taken: 0, revision: '', waves: 0, wave: null, rows, records: null, counts, lost: null };
+}
+
 /** Refuses a target that a stage can't take, be it new or begun. */
 export function checkGrowth(
   { job, invocation }: Pick<RunContext, 'job' | 'invocation'>,
@@ -53,16 +60,21 @@ export function checkGrowth(
   target: number,
   before?: StageState,
 ): void {
-  const begun = before && { target: before.target, ...policyOf(stagesOf(job)[index] as Stage).scope(before) };
+  const begun = before && { target: positionsRead(before), ...policyOf(stagesOf(job)[index] as Stage).scope(before) };
   checkTarget(job, index, target, invocation.max_rows, begun);
 }
 
-/** Seeds a stage from the one before. A target that does not fit stops the run, since rows have been paid for by now. */
+/** Seeds a stage from the one before. */
 export async function enterLaterStage(context: RunContext, state: State, index: number): Promise<StageState> {
   const input = await takeOutput(context, state, index);
   const compiled = await context.compiler.stage(state, index);
+  return onceBegun(() => enterStage(context, compiled, input, state.stages[index]));
+}
+
+/** A target that does not fit stops the run, since rows have been paid for by now. */
+export function onceBegun<T>(check: () => T): T {
   try {
-    return enterStage(context, compiled, input, state.stages[index]);
+    return check();
   } catch (error) {
     if (!(error instanceof InvalidJobError)) throw error;
     throw new Halt('step_failed', `${error.message} Then resume the run: its earlier stages are kept.`);
@@ -74,7 +86,7 @@ export function isEntered(job: Job, state: State, index: number): boolean {
   const stored = state.stages[index];
   if (!stored?.input || index === 0) return stored !== undefined;
   const isCurrent = stored.input.version === outputRevision(state.stages[index - 1] as StageState);
-  return isCurrent && stored.target === targetOf(job, index, inputRows(stored.input));
+  return isCurrent && positionsRead(stored) === targetOf(job, index, inputRows(stored.input));
 }
 
 /** Makes the previous stage's output this one's input. Rows that it has gained since go at the end, so none moves. */

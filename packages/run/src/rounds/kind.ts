@@ -58,6 +58,8 @@ export interface RoundKind {
   hasWork(round: Round, batch: number, marker: Marker, retryBefore: number): boolean;
   /** Null for a round that fills no columns. It costs nothing and loses no row, so it also runs after a stop. */
   readonly filling: Filling | null;
+  /** It works on the stage's input, and not on rows that have been paid for, so it does not run after a stop. */
+  readonly preparesInput?: boolean;
   /** What it does with finished rows: writes the batch's parts, and gives what the marker is to say of them. */
   write(batch: BatchTry, ended: { done: WorkRow[]; failed: WorkRow[] }): Promise<Partial<Marker>>;
   /** Its parts are the stage's tables, which a batch publishes once it has committed. */

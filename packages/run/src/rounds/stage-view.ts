@@ -6,9 +6,14 @@ import { inputRows, strategyOf } from '../rows/order.ts';
 import { retryPolicy } from './attempt.ts';
 import type { Policy, RoundKind, StageView } from './kind.ts';
 import { PLAIN_POLICY } from './plain.ts';
+import { withReshape } from './reshape.ts';
 import { selectionPolicy } from './selection.ts';
 
-export function policyOf({ retry_until, config }: Stage): Policy {
+export function policyOf(stage: Stage): Policy {
+  return stage.reshape ? withReshape(fillingPolicyOf(stage), viewStage) : fillingPolicyOf(stage);
+}
+
+function fillingPolicyOf({ retry_until, config }: Stage): Policy {
   if (retry_until) return retryPolicy(retry_until);
   return config.record_selection ? selectionPolicy(config.record_selection) : PLAIN_POLICY;
 }
@@ -47,17 +52,19 @@ export function hasRowsDue(view: StageView): boolean {
 /** A stopped run still gathers and publishes the rows that it has, since that calls no model. */
 export function mayRun(kind: RoundKind, halt: RunErrorInfo | null): boolean {
   if (halt === null) return true;
-  return !kind.filling && isStop(halt) && !['superseded', 'store_unavailable', 'interrupted'].includes(halt.code);
+  if (kind.filling || kind.preparesInput) return false;
+  return isStop(halt) && !['superseded', 'store_unavailable', 'interrupted'].includes(halt.code);
 }
 
 /** The first later stage that has begun and can't take more input, since that would move the rows that it has. */
 export function frozenAfter(stages: Stage[], state: State, index: number, { byCallbacks = true } = {}): string | null {
   for (let later = index + 1; later < state.stages.length; later++) {
-    const { input, target, rounds, name } = state.stages[later] as StageState;
+    const { input, target, rounds, name, reshape } = state.stages[later] as StageState;
     const { shuffle, selection } = strategyOf(stages[later] as Stage, later);
-    const wraps =
-      input !== null && Math.max(target, ...rounds.map(({ start, size }) => start + size)) > inputRows(input);
-    if (shuffle || selection || wraps || (byCallbacks && stages[later - 1]?.on_success)) return name;
+    const reads = reshape?.reads ?? Math.max(target, ...rounds.map(({ start, size }) => start + size));
+    const wraps = input !== null && reads > inputRows(input);
+    const ranShort = reshape?.lost?.tally.warnings.some(({ code }) => code === 'incomplete_group');
+    if (shuffle || selection || wraps || ranShort || (byCallbacks && stages[later - 1]?.on_success)) return name;
   }
   return null;
 }

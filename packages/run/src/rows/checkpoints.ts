@@ -24,6 +24,11 @@ export class Checkpoints {
     this.isDue = isDue;
   }
 
+  /** For a second piece of work whose parts have the same names. */
+  within(name: string): Checkpoints {
+    return new Checkpoints(this.#store?.child(name) ?? null, this.isDue);
+  }
+
   /** Runs the work from where it last paused, or returns what it gave if it has been finished before. */
   async run<Saved, Result>(name: string, work: (from: Resumption<Saved>) => Promise<Result>): Promise<Result> {
     const done = await this.#load<{ result: Result }>(`${name}.done.json`);

@@ -49,6 +49,11 @@ export class Order {
   }
 }
 
+/** Every row once, as it is stored. */
+export function storedOrder(input: StageInput): Order {
+  return new Order(inputRows(input), { shuffle: false, selection: null }, { seed: 0, stage: '', path: '' });
+}
+
 function select(rows: number, selection: Selection | null, path: string): [first: number, size: number] {
   if (!selection) return [0, rows];
   const refusal = (message: string): InvalidJobError =>

@@ -2,7 +2,7 @@ import { range, sum } from '#base';
 import type { Store } from '#store';
 import type { Segment, StageInput } from '../records/state.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
-import { inputRows, type Order } from './order.ts';
+import { inputRows, type Order, storedOrder } from './order.ts';
 import { chunkKey, decodeCells, decodeHead, readChunk } from './snapshot.ts';
 
 const CACHED_BYTES = 12 * 2 ** 20;
@@ -69,6 +69,11 @@ export class Sequence {
     }
     return lines;
   }
+}
+
+/** All of a table's rows, as they are stored. */
+export function inOrder(store: Store, input: StageInput): Sequence {
+  return new Sequence(store, { input, order: storedOrder(input) });
 }
 
 function locate(input: StageInput, order: Order, position: number): Place {

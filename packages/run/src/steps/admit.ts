@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { randomAt, randomKey, stringifyJson } from '#base';
 import type { Job, SeedSource } from '#schema';
 import type { RunContext } from '../context/context.ts';
+import { takeAgainst } from '../job/against.ts';
 import { inlineRowsKey } from '../job/begin.ts';
 import { checkResumable, isBinding, mismatch } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
@@ -14,7 +15,7 @@ import { SUPERSEDED, writeHalt } from '../records/halt.ts';
 import { raiseFormat, readInvocation } from '../records/invocation.ts';
 import { findRecord } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
-import { type LoadedState, saveState, type StageInput, type State } from '../records/state.ts';
+import { type LoadedState, positionsRead, saveState, type StageInput, type State } from '../records/state.ts';
 import { openEarlier } from '../reuse/earlier.ts';
 import { bindingsFor } from '../reuse/recipes.ts';
 import { takeEarlier } from '../reuse/take.ts';
@@ -24,6 +25,8 @@ import { checkCanGrow } from './growth.ts';
 export interface AdmitOptions {
   /** The seed's source as the caller gave it, with what the stored job leaves out. */
   source?: SeedSource | null;
+  /** Likewise the job, for the other sources that it names. */
+  job?: Job;
   /** For a preview: the seed, inspected already. */
   seed?: Seed | null;
   /** For a preview: only this many rows are ever read, so no others are kept. */
@@ -66,19 +69,29 @@ export async function admit(
     ? await takeSeed(context, seed, stored, compiled, usedRows(job, seed, random_seed, options))
     : stored;
 
+  const against = await takeAgainst(options.job ?? job, {
+    ...context,
+    prefix: generationKey(generation, ''),
+    before,
+    keep: invocation.keep_seed,
+  });
+
   const first = enterStage(context, compiled[0] as CompiledStage, input, before?.stages[0]);
   const state: State = {
     generation,
     random_seed,
     today: began,
     simulated: simulate,
-    first_target: before?.first_target ?? first.target,
+    first_target: before?.first_target ?? positionsRead(first),
     retries: [...(before?.retries ?? []), ...(retryFailed ? [{ generation, changes }] : [])],
     healthy: 0,
     verified: before?.verified ?? generation,
     miscounted: before?.miscounted ?? [],
-    outline: compiled.map(({ outline, index }) => (index === 0 ? { ...outline, num_records: first.target } : outline)),
+    outline: compiled.map(({ outline, index }) =>
+      index === 0 ? { ...outline, num_records: positionsRead(first) } : outline,
+    ),
     warnings: warningsOf(job, compiled, seed?.profile.notes ?? []),
+    ...against,
     stages: [first, ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
     bindings: bindingsFor(compiled, runtime.plugins, before),

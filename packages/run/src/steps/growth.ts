@@ -5,7 +5,7 @@ import { mismatch } from '../job/changes.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { pathIn, stageKey } from '../job/paths.ts';
 import type { RunView } from '../ledger/run-view.ts';
-import type { State } from '../records/state.ts';
+import { positionsRead, type State } from '../records/state.ts';
 import { checkGrowth } from '../rounds/enter.ts';
 import { frozenAfter, hasRowsDue, viewStage } from '../rounds/stage-view.ts';
 
@@ -27,7 +27,7 @@ export function checkCanGrow(
         'a plugin now declares other columns or types than when the run began',
       );
     }
-    const target = stage.num_records ?? stored.target;
+    const target = stage.num_records ?? positionsRead(stored);
     checkGrowth({ job, invocation }, index, target, stored);
     const view = viewStage(job, state, index);
     const warn = (code: string, message: string): number =>
@@ -41,11 +41,12 @@ export function checkCanGrow(
       if (view.policy.whyNotRetried) notRetried(view.policy.whyNotRetried);
       return;
     }
-    const why = `the stage "${frozen}" has begun and shuffles, selects, repeats or has a callback before it, so it can't take more rows`;
+    const why = `the stage "${frozen}" has begun and shuffles, selects, repeats, has run an incomplete group or has a callback before it, so it can't take more rows`;
     // Rows that were due before are those of a damaged batch, which later stages have already.
     const isBoundRaised = hasRowsDue(view) && !hasRowsDue(viewStage(before.job, before.state, index));
     const onlyCallbacks = frozenAfter(stagesOf(job), state, index, { byCallbacks: false }) === null;
-    if (target > (before.state.stages[index]?.target ?? 0) || (isBoundRaised && !onlyCallbacks)) {
+    const was = before.state.stages[index];
+    if (target > (was ? positionsRead(was) : 0) || (isBoundRaised && !onlyCallbacks)) {
       throw new InvalidJobError({
         path: `stages[${index}]`,
         message: `would make more rows, but ${why}. Start a new run in another folder.`,

@@ -2,28 +2,17 @@ import { Halt, sumUsage, type Usage } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { fillPool, hasBudget } from '../execute/budget.ts';
 import { chooseLanes } from '../job/sizing.ts';
-import { orderOf } from '../job/target.ts';
 import { runUsage } from '../ledger/counts.ts';
-import { generationKey } from '../records/layout.ts';
 import { scanMarkers } from '../records/marker.ts';
-import {
-  type LoadedState,
-  type OpenRound,
-  type Round,
-  saveState,
-  type State,
-  withRound,
-  withStage,
-} from '../records/state.ts';
+import { type LoadedState, type OpenRound, type Round, saveState, type State, withRound } from '../records/state.ts';
 import { type WorkItem, WorkList } from '../records/work-list.ts';
 import { matchStage } from '../reuse/match.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { kindOf } from '../rounds/stage-view.ts';
-import { inputRows } from '../rows/order.ts';
-import { passesToShuffle, writeShuffledPass } from '../rows/shuffle.ts';
 import { runPilot } from './batch.ts';
 import { checkHealth } from './health.ts';
+import { shuffleFor } from './shuffle.ts';
 
 /** Does the next thing that a round needs before its map: a shuffle, a match, the health check, or its list. */
 export async function openRound(
@@ -34,9 +23,9 @@ export async function openRound(
 ): Promise<void> {
   const { store, generation, job, driver, compiler } = context;
   const { index } = view;
-  const { filling } = kindOf(view, round);
+  const { filling, preparesInput } = kindOf(view, round);
   if (round.generation === generation) {
-    const what = filling ? 'run' : 'gather the accepted rows';
+    const what = filling || preparesInput ? 'run' : 'gather the accepted rows';
     throw new Halt(
       'step_failed',
       `Some batches failed to ${what} on every try. Nothing that was paid for is lost: resume the run.`,
@@ -44,7 +33,7 @@ export async function openRound(
   }
   let prepared: State | null = null;
   if (filling?.readsInput(round)) {
-    prepared = (await shuffle(context, state, view, round)) ?? (await matchStage(context, state, view, round));
+    prepared = (await shuffleFor(context, state, view, round)) ?? (await matchStage(context, state, view, round));
   }
   if (filling) prepared ??= await checkHealth(context, state, index);
   if (prepared) {
@@ -59,7 +48,13 @@ export async function openRound(
     round: round.id,
     generation,
     batches: items.length,
-    lanes: chooseLanes(context, compiled, items.length, round.batch_size, view.stored.input),
+    lanes: chooseLanes(
+      context,
+      compiled,
+      items.length,
+      round.batch_size,
+      view.stored.reshape?.rows ?? view.stored.input,
+    ),
   };
   await new WorkList(store, open).write(items);
   const opened = { ...withRound(state, index, round), open };
@@ -75,21 +70,6 @@ export async function openRound(
   if (isOurs && driver.separateProcesses && open.lanes > 1 && compiled?.config.models.length && round.attempt === 0) {
     await runPilot(createRoundContext(context, opened, open));
   }
-}
-
-export async function shuffle(
-  { store, job, generation, checkpoints }: RunContext,
-  state: State,
-  { index, stored: { input } }: StageView,
-  round: Round,
-): Promise<State | null> {
-  if (!input) return null;
-  const order = orderOf(job, index, inputRows(input), state.random_seed);
-  const [pass] = passesToShuffle(input, order, round.start, round.start + round.size);
-  if (pass === undefined) return null;
-  const prefix = generationKey(generation, `shuffled-${index}-${pass}`);
-  const segment = await writeShuffledPass(store, checkpoints, { input, order, pass, prefix });
-  return withStage(state, index, { input: { ...input, shuffled: { ...input.shuffled, [pass]: segment } } });
 }
 
 /**

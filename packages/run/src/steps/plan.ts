@@ -17,6 +17,7 @@ import { Paused } from '../rows/checkpoints.ts';
 import { admit } from './admit.ts';
 import { openRound } from './open-round.ts';
 import { closeRound } from './reduce.ts';
+import { moveReshape } from './reshape.ts';
 import { needsSummaries, summarise } from './summaries.ts';
 
 const DONE: PlanOutcome = { next: 'done' };
@@ -114,6 +115,7 @@ async function moveStage(
 
   const view = viewStage(job, state, index);
   const { stage, stored } = view;
+  if (!halt && (await moveReshape(context, loaded, view))) return true;
   const round = control.isAbandoned ? null : dueRound(view, (kind) => mayRun(kind, halt));
   if (round && !(halt && round.generation === generation)) {
     await openRound(context, loaded, view, round);

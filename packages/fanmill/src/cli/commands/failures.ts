@@ -1,22 +1,28 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { inGroups } from '#base';
-import type { TerminalFailure, UnresolvedSlot } from '#schema';
+import type { FilteredRow, TerminalFailure, UnresolvedSlot } from '#schema';
+import type { RunHandle } from '../../backend.ts';
 import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
+import { placeOf, whyFiltered } from '../origins.ts';
 import { jsonText, type Terminal } from '../terminal.ts';
 import { oneLine, table } from '../text.ts';
 
 const PAGE_ITEMS = 1000;
 
-type Item = TerminalFailure | UnresolvedSlot;
+type Item = TerminalFailure | UnresolvedSlot | FilteredRow;
+type Flags = PlaceFlags & { rejected?: boolean; filtered?: boolean };
 
 export function addFailures(program: Command, terminal: Terminal): void {
   runCommand(program, 'failures')
     .description('list every lost row of a run: its id, the column that lost it, and why')
     .option('--rejected', "list the slots that retry_until left unresolved; --json adds each one's last attempt")
+    .addOption(
+      new Option('--filtered', 'list the rows that were removed on purpose, each with its cause').conflicts('rejected'),
+    )
     .addHelpText('after', examples('failures runs/first', 'failures runs/first --rejected --json'))
-    .action(async (run: string, flags: PlaceFlags & { rejected?: boolean }) => {
+    .action(async (run: string, flags: Flags) => {
       const handle = await (await backendFor(flags, run)).open(run);
-      const items: AsyncIterable<Item> = flags.rejected ? handle.unresolved() : handle.failures('run');
+      const [items, none] = listOf(handle, flags);
       let isFirst = true;
       for await (const page of inGroups(items, PAGE_ITEMS)) {
         const text = terminal.json ? jsonPage(page, isFirst) : tablePage(page, isFirst, terminal);
@@ -24,8 +30,15 @@ export function addFailures(program: Command, terminal: Terminal): void {
         isFirst = false;
       }
       if (terminal.json) await terminal.write(isFirst ? '[]\n' : '\n]\n');
-      else if (isFirst) terminal.log(flags.rejected ? 'No slot is unresolved.' : 'No row has failed.');
+      else if (isFirst) terminal.log(none);
     });
+}
+
+function listOf(handle: RunHandle, flags: Flags): [items: AsyncIterable<Item>, ifNone: string] {
+  if (flags.filtered) return [handle.filtered(), 'No row was filtered.'];
+  return flags.rejected
+    ? [handle.unresolved(), 'No slot is unresolved.']
+    : [handle.failures('run'), 'No row has failed.'];
 }
 
 function jsonPage(page: Item[], isFirst: boolean): string {
@@ -41,10 +54,13 @@ function tablePage(page: Item[], isFirst: boolean, { paint }: Terminal): string 
 function cellsOf(item: Item): Record<string, string> {
   const identity = {
     ...(item.stage !== undefined && { stage: oneLine(item.stage) }),
-    row: String(item.seed_row_index),
+    ...('seed_row_index' in item && { row: String(item.seed_row_index) }),
     source_row: String(item.source_row_index ?? '-'),
-    id: oneLine(item.seed_record_id ?? '-'),
+    id: [item.group_key && item.seed_record_id === null ? '' : oneLine(item.seed_record_id ?? '-'), placeOf(item)]
+      .filter(Boolean)
+      .join(' '),
   };
+  if ('cause' in item) return { ...identity, cause: item.cause, why: whyFiltered(item) };
   if ('failure_kind' in item) {
     return { ...identity, column: oneLine(item.column ?? '-'), kind: item.failure_kind, reason: oneLine(item.reason) };
   }

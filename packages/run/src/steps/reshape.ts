@@ -1,0 +1,180 @@
+/** The plan's part in a reshape: it begins a wave, goes from each phase to the next, and takes in the rows. */
+import { collect, inGroups, mapOrdered, parseJson, sum } from '#base';
+import type { StepRecord } from '#reshape';
+import { DamagedRunError, type ReshapeCounts, type ReshapeStep } from '#schema';
+import type { Store } from '#store';
+import type { RunContext } from '../context/context.ts';
+import { chooseBatchSize } from '../job/sizing.ts';
+import { checkReshapedTarget } from '../job/target.ts';
+import { encodeChecked, readFingerprinted } from '../records/checked.ts';
+import { encodeRecords } from '../records/io.ts';
+import { roundKey } from '../records/layout.ts';
+import { type DatedFailure, type Part, STORE_WIDTH } from '../records/marker.ts';
+import {
+  type LoadedState,
+  loadState,
+  type ReshapeState,
+  type Round,
+  saveState,
+  type State,
+  withStage,
+} from '../records/state.ts';
+import { addLoss, addWarnings, failuresKey, readIndex, writeIndex } from '../records/tally.ts';
+import { originOf } from '../records/work-row.ts';
+import { onceBegun } from '../rounds/enter.ts';
+import type { StageView } from '../rounds/kind.ts';
+import { isReshaped, phaseRound, reshapeRevision } from '../rounds/reshape.ts';
+import { type Delivered, historyKey, openWave, waveId } from '../rounds/reshape-wave.ts';
+import { isWhole, newRound } from '../rounds/round.ts';
+import { viewStage } from '../rounds/stage-view.ts';
+import { shuffleInput } from './shuffle.ts';
+
+/** False when the reshape is done, or waits for a round. */
+export async function moveReshape(context: RunContext, loaded: LoadedState, view: StageView): Promise<boolean> {
+  const { store, job, generation } = context;
+  const { state, tag } = loaded;
+  const { index, stored } = view;
+  const { reshape } = stored;
+  if (!reshape || (!reshape.wave && isReshaped(job, state, index))) return false;
+
+  // A wave costs nothing but time, and the run may have changed under one that was cut short. So it begins again.
+  if (reshape.wave?.generation !== generation) {
+    const wave = { generation, phases: 0 };
+    const shuffled = await shuffleInput(context, state, view, [reshape.taken, reshape.reads]);
+    const saved = await saveState(store, shuffled ?? withWave(state, view, { wave }), tag);
+    if (saved && !shuffled && reshape.wave) await clear(store, roundKey(waveId(view), ''), new Set());
+    return true;
+  }
+  const round = phaseRound(stored);
+  if (round && !isWhole(round)) return false;
+  try {
+    await advance(context, loaded, view, round);
+  } catch (error) {
+    // A try that another has overtaken finds that what it was to read has been cleared away.
+    if (!(error instanceof DamagedRunError) || (await loadState(store))?.tag === tag) throw error;
+  }
+  return true;
+}
+
+/** A phase of one task is not worth a map, and runs here. */
+async function advance(
+  context: RunContext,
+  { state, tag }: LoadedState,
+  view: StageView,
+  ended?: Round,
+): Promise<void> {
+  const { store, generation, checkpoints } = context;
+  const wave = await openWave(context, state, view, viewStage);
+  if (ended) wave.finishPhase(await resultsOf(store, ended));
+  while (!wave.next.done && wave.next.value.tasks === 1) {
+    wave.finishPhase([await wave.runTask(0)]);
+    if (checkpoints.isDue()) break;
+  }
+  const { next, history } = wave;
+  if (next.done) {
+    if (!(await saveState(store, await takeIn(context, state, view, next.value), tag))) return;
+    const { keysInUse } = await import('#reshape');
+    return clear(store, roundKey(waveId(view), 'spill/'), keysInUse(next.value.records));
+  }
+  const phases = history.length;
+  const { tasks } = next.value;
+  await store.put(historyKey(view, phases), encodeChecked(history));
+  const round = newRound(view, '', { id: `${waveId(view)}-${phases}`, kind: 'reshape', size: tasks, batch_size: 1 });
+  await saveState(store, withWave(state, view, { wave: { generation, phases } }, tasks > 1 ? [round] : []), tag);
+}
+
+/** The state with the reshape changed, and these in place of the round of its last phase. */
+function withWave(state: State, { index, stored }: StageView, change: Partial<ReshapeState>, due: Round[] = []): State {
+  return withStage(state, index, {
+    reshape: { ...(stored.reshape as ReshapeState), ...change },
+    rounds: [...stored.rounds.filter(({ kind }) => kind !== 'reshape'), ...due],
+  });
+}
+
+async function resultsOf(store: Store, round: Round): Promise<unknown[]> {
+  const parts = (await readIndex(store, round)).map(({ parts: [part] }) => part as Part);
+  return collect(
+    mapOrdered(parts, STORE_WIDTH, async (part) =>
+      parseJson((await readFingerprinted(store, part.key, part)).toString()),
+    ),
+  );
+}
+
+/** The state with the wave's rows added to the stage's. */
+async function takeIn(
+  context: RunContext,
+  state: State,
+  view: StageView,
+  { segments, records }: Delivered,
+): Promise<State> {
+  const { store, job, compiler, invocation } = context;
+  const { index, stage, stored, policy } = view;
+  const before = stored.reshape as ReshapeState;
+  const target = stored.target + sum(segments, ({ rows }) => rows);
+  const rows = { ...before.rows, segments: [...before.rows.segments, ...segments] };
+  onceBegun(() => checkReshapedTarget(job, index, target + policy.scope(stored).repeats, target, invocation.max_rows));
+  const recordsKey = roundKey(waveId(view), 'steps.json');
+  await store.put(recordsKey, encodeChecked(records));
+  const reshaped = withWave(state, view, {
+    taken: before.reads,
+    revision: reshapeRevision(job, state, index),
+    waves: before.waves + 1,
+    wave: null,
+    rows,
+    records: recordsKey,
+    counts: countsOf(stage.reshape ?? [], records),
+    lost: await writeLosses(context, view, records, target),
+  });
+  const compiled = await compiler.stage(state, index);
+  const batch_size = stored.target > 0 ? stored.batch_size : chooseBatchSize(context, compiled, target, rows);
+  return withStage(reshaped, index, { target, batch_size, published_by: 0 });
+}
+
+function countsOf(steps: ReshapeStep[], records: StepRecord[]): ReshapeCounts[] {
+  let lost = 0;
+  return records.map((record, at) => {
+    const rows_in = record.rowsIn + lost;
+    lost += sum(record.lost, ({ rows }) => rows);
+    const filtered = sum(record.filtered, ({ rows }) => rows);
+    return { type: (steps[at] as ReshapeStep).type, rows_in, rows_out: record.rowsOut + lost, filtered };
+  });
+}
+
+/** The rows that the steps have lost so far, as a round that has ended. Their positions follow those of the stage's rows. */
+async function writeLosses(
+  { store, generation }: RunContext,
+  view: StageView,
+  records: StepRecord[],
+  firstPosition: number,
+): Promise<Round> {
+  const { readPages } = await import('#reshape');
+  const round = newRound(view, '', { id: `${waveId(view)}-lost`, kind: 'reshape', size: 0, generation });
+  const { tally } = round;
+  async function* failures(): AsyncGenerator<DatedFailure> {
+    for await (const page of readPages(
+      store,
+      records.flatMap(({ lost }) => lost),
+    )) {
+      for (const { origin, column, failure_kind, reason } of page) {
+        const cause = { column, failure_kind, reason };
+        addLoss(tally.losses, cause, 1);
+        yield {
+          seed_row_index: firstPosition + tally.failed++,
+          ...originOf(origin),
+          ...cause,
+          generation,
+        } as DatedFailure;
+      }
+    }
+  }
+  await store.putStream(failuresKey(round, generation), encodeRecords(failures()));
+  await writeIndex(store, round, []);
+  for (const { warnings } of records) addWarnings(tally.warnings, warnings);
+  return round;
+}
+
+async function clear(store: Store, prefix: string, inUse: Set<string>): Promise<void> {
+  for await (const found of inGroups(store.list(prefix), 1000)) {
+    await store.remove(found.map(({ key }) => key).filter((key) => !inUse.has(key)));
+  }
+}
