@@ -44,11 +44,15 @@ export async function bundle(outdir) {
   writeFileSync(join(outdir, 'THIRD_PARTY_LICENSES'), licencesOf(inputs));
 }
 
-/** The SDK and the worker thread, split so that what a job doesn't use is not loaded. */
+/** The SDK, the worker thread and the Python package's engine, split so that what a job doesn't use is not loaded. */
 function bundleModules(outdir) {
   return build({
     ...SHARED,
-    entryPoints: { index: 'packages/fanmill/src/index.ts', 'chunks/fanmill-thread': 'packages/fanmill/src/thread.ts' },
+    entryPoints: {
+      index: 'packages/fanmill/src/index.ts',
+      'chunks/fanmill-thread': 'packages/fanmill/src/thread.ts',
+      'chunks/fanmill-python': 'packages/fanmill/src/python-engine/main.ts',
+    },
     outdir,
     chunkNames: 'chunks/[name]-[hash]',
     splitting: true,

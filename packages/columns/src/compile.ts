@@ -15,6 +15,7 @@ import { draftImage } from './types/image.ts';
 import { draftCode } from './types/llm-code.ts';
 import { draftJudge } from './types/llm-judge.ts';
 import { draftText } from './types/llm-text.ts';
+import { withUpstreamEdges } from './upstream.ts';
 
 type Generated = Exclude<ColumnConfig, { column_type: 'sampler' | 'seed-dataset' }>;
 type Edges = Pick<Column, 'name' | 'outputs' | 'requires' | 'waitsFor'>;
@@ -41,7 +42,10 @@ export async function compileConfig(config: Config, context: CompileContext): Pr
     graph.push(edges);
     if (column) built.set(entry.config, column);
   }
-  const columns = config.columns.flatMap((column) => built.get(column) ?? []);
+  const columns = withUpstreamEdges(
+    config.columns.flatMap((column) => built.get(column) ?? []),
+    entries.map(({ scope }) => scope),
+  );
   const fields: Field[] = [...(context.seedFields ?? []), ...columns.flatMap((column) => column.fields)];
 
   names.warnOfMissingFields(entries, fields);

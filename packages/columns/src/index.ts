@@ -2,6 +2,7 @@ export type * from './column.ts';
 export { compileConfig } from './compile.ts';
 export { declaredValues } from './declared-values.ts';
 export { imagePaths } from './media.ts';
+export { withExactCells } from './plugin-calls.ts';
 export * from './plugins.ts';
 export * from './processors/index.ts';
 export * from './profile/index.ts';

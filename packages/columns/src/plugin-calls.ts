@@ -1,4 +1,4 @@
-import { getOwn, suggest } from '#base';
+import { getOwn, type PlainRow, type Row, suggest, toPlain } from '#base';
 import { CellError, type FailureKind, Halt, Interrupted } from '#schema';
 import { describeThrown } from './error-place.ts';
 import type { ColumnScope } from './scope.ts';
@@ -21,7 +21,7 @@ export function findPlugin<T>(
   scope.problem(
     field,
     `no plugin is registered as "${name}".${suggest(name, Object.keys(plugins ?? {}))} ` +
-      "A Python function can't run here: write it in JavaScript, in a file that you pass with --plugin, as " +
+      'Give the Python file that defines it to --plugin, or a JavaScript file that has ' +
       `export default { ${kind}: { ${JSON.stringify(name)}: ${EXAMPLES[kind]} } }`,
   );
   return undefined;
@@ -41,4 +41,17 @@ export async function callPlugin<T>(
     if (signal.aborted) throw new Interrupted();
     throw new CellError(kind, `the plugin "${name}" threw ${describeThrown(error)}`, { cause: error });
   }
+}
+
+const takingExactCells = new WeakSet<object>();
+
+/** Marks a plugin's function as one for another language, which tells `2.0` from `2`: it gets the engine's own cells. */
+export function withExactCells<F extends object>(call: F): F {
+  takingExactCells.add(call);
+  return call;
+}
+
+/** Makes a row into what a plugin's function takes. */
+export function inputFor(call: object): (row: Row) => PlainRow {
+  return takingExactCells.has(call) ? (row) => row as PlainRow : (row) => toPlain(row);
 }

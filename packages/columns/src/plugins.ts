@@ -1,12 +1,35 @@
-import type { PlainRow, PlainValue } from '#base';
+import type { Field, PlainRow, PlainValue } from '#base';
+import type { ContentPart, Message } from '#models';
+import type { ModelConfig } from '#schema';
 
 /** The type of a plugin's column: a name, `[item]` for a list, or an object for a struct. `json` holds anything. */
 export type TypeSpec =
   'string' | 'int' | 'float' | 'bool' | 'json' | readonly [TypeSpec] | { readonly [field: string]: TypeSpec };
 
+export interface ConverseOptions {
+  system_prompt?: string;
+  /** Images, audio or video, which go before the prompt. */
+  media?: ContentPart[];
+  /** One of the plugin's `tool_aliases`. */
+  tool_alias?: string;
+  /** Judges a reply: null accepts it, and text tells the model what to mend. */
+  check?(reply: string): string | null | Promise<string | null>;
+  /** Further tries for a reply that `check` refuses. By default those of `run_config`. */
+  max_correction_steps?: number;
+  max_conversation_restarts?: number;
+}
+
+/** Every call is admitted, retried, counted and journalled like any other. */
 export interface PluginModel {
-  /** Asks the model for text. The call is admitted, retried, counted and journalled like any other. */
-  generate(prompt: string, options?: { system_prompt?: string }): Promise<string>;
+  readonly config: ModelConfig;
+  /** Asks a chat model for text. */
+  generate(prompt: string, options?: ConverseOptions): Promise<string>;
+  /** As `generate`, with the whole conversation too. */
+  converse(prompt: string, options?: ConverseOptions): Promise<{ text: string; messages: Message[] }>;
+  /** Asks an embedding model for a vector for each text. */
+  embed(texts: string[]): Promise<number[][]>;
+  /** Asks an image model for images, as base64. */
+  generateImages(prompt: string, media?: ContentPart[]): Promise<string[]>;
 }
 
 export interface PluginContext {
@@ -14,10 +37,15 @@ export interface PluginContext {
   params: PlainRow;
 }
 
-export interface ColumnContext extends PluginContext {
+export interface RowContext {
+  /** The seed's columns. A date, a decimal or bytes comes as text, and only its type says so. */
+  seed_fields: readonly Field[];
+  signal: AbortSignal;
+}
+
+export interface ColumnContext extends PluginContext, RowContext {
   /** By alias, for those in `model_aliases`. */
   models: Record<string, PluginModel>;
-  signal: AbortSignal;
 }
 
 interface ColumnDeclaration {
@@ -29,6 +57,10 @@ interface ColumnDeclaration {
   model_aliases?: readonly string[];
   /** Lets a later run reuse its cells while this stays the same. Change it whenever they would come out otherwise. */
   version?: string | number;
+  /** The tool configs that its models may be offered. */
+  tool_aliases?: readonly string[];
+  /** Its rows also hold the samplers, and all that `required_columns` wait for in turn. */
+  sees_upstream?: boolean;
 }
 
 type Made = PlainValue | undefined;
@@ -90,7 +122,7 @@ export type Verdict = { is_valid: boolean | null } & PlainRow;
 
 /** A `local_callable` validator: one verdict for each record of target columns, in order. */
 export interface ValidatorPlugin {
-  (records: PlainRow[]): Verdict[] | Promise<Verdict[]>;
+  (records: PlainRow[], context: RowContext): Verdict[] | Promise<Verdict[]>;
   /** As a column plugin's. */
   version?: string | number;
 }

@@ -66,14 +66,18 @@ export class ConfigScope {
     this.warnings.push({ code, column, message, count: 1 });
   }
 
-  /** Marks a model as in use, or says why it can't serve. */
-  useModel(alias: string, needed: GenerationType, refuse: (message: string) => void): void {
+  modelOf(alias: string): ModelConfig | undefined {
+    return this.#models.get(alias);
+  }
+
+  /** Marks a model as in use, or says why it can't serve. Null takes a model of any type. */
+  useModel(alias: string, needed: GenerationType | null, refuse: (message: string) => void): void {
     const model = this.#models.get(alias);
     const offered = model?.inference_parameters.generation_type;
     if (!model) {
       const advice = suggest(alias, this.#models.keys()) || ' Add it to model_configs.';
       refuse(`there is no model with the alias "${alias}".${advice}`);
-    } else if (offered !== needed) {
+    } else if (needed !== null && offered !== needed) {
       refuse(
         `the model "${alias}" has the generation_type ${offered}, and ${needed} is needed. ` +
           'Name another model, or set its inference_parameters.generation_type.',
@@ -93,6 +97,8 @@ export class ColumnScope {
   readonly modelAliases = new Set<string>();
   /** Columns that it waits for without naming them. */
   readonly alsoWaitsFor = new Set<string>();
+  /** Once the graph is known, every column upstream of this one joins `alsoWaitsFor`. */
+  seesUpstream = false;
   readonly #index: number;
 
   constructor(parent: ConfigScope, name: string, index: number) {
@@ -114,7 +120,7 @@ export class ColumnScope {
     this.references.push({ field, names: [name], paths: null });
   }
 
-  useModel(field: string, alias: string, needed: GenerationType): void {
+  useModel(field: string, alias: string, needed: GenerationType | null): void {
     this.modelAliases.add(alias);
     this.parent.useModel(alias, needed, (message) => this.problem(field, message));
   }

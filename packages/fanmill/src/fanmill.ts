@@ -120,7 +120,7 @@ const ERRORS: Record<string, typeof RunError> = {
 };
 
 /** Returns a run that has something to give, and throws for any other. */
-function settle(ended: EndedRun, env?: Environment): Run {
+export function settle(ended: EndedRun, env?: Environment): Run {
   const run = runOf(ended, env);
   const { status, counts, error } = run.result;
   if (status !== 'failed' && (status !== 'stopped' || counts.produced > 0)) return run;

@@ -68,7 +68,7 @@ async function talk(opening: Message[], rules: Rules, cell: Cell, refused: Refus
         messages = restartPoint = [...messages, ...(await answerToolCalls(reply, ++toolTurns, tools, cell))];
         continue;
       }
-      value = read(reply, format);
+      value = await read(reply, format);
     } catch (error) {
       if (error instanceof CellError) refused.push(refusal(reply, error.message));
       throw error;
@@ -82,7 +82,7 @@ async function talk(opening: Message[], rules: Rules, cell: Cell, refused: Refus
   }
 }
 
-function read(reply: Reply, format: ReplyFormat): Value | Unusable {
+function read(reply: Reply, format: ReplyFormat): ReturnType<ReplyFormat['read']> {
   const { thinking, answer } = splitThinking(reply.text, format.language);
   if (answer.trim() === '') return thinking || reply.reasoning ? NO_ANSWER : EMPTY;
   return format.read(format.keepsThinking ? reply.text : answer);

@@ -61,7 +61,7 @@ export async function draftLlm(
   return { mode: 'cell', fields, imageInputs, generate, promptBytes };
 }
 
-async function toolsFor(alias: string, scope: ColumnScope): Promise<Tools | null> {
+export async function toolsFor(alias: string, scope: ColumnScope): Promise<Tools | null> {
   const { Toolbox } = await import('../tools/toolbox.ts');
   scope.parent.toolbox ??= new Toolbox(scope.parent.config.tool_configs, scope.context, (path, message) =>
     scope.parent.problem(path, message),

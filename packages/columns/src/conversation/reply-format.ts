@@ -33,5 +33,5 @@ export interface ReplyFormat {
   keepsCutOff?: boolean;
   /** Reasoning that is written into the reply's text stays there. */
   keepsThinking?: boolean;
-  read(text: string): Value | Unusable;
+  read(text: string): Value | Unusable | Promise<Value | Unusable>;
 }

@@ -33,8 +33,9 @@ export function sketchScore(
   const samples: Sample[] = [];
   cells.forEach((cell, index) => {
     const verdict = isRow(cell) ? getOwn(cell, name) : null;
-    if (!isRow(verdict) || typeof verdict.score !== 'string') return;
-    const { score, reasoning } = verdict;
+    if (!isRow(verdict) || (typeof verdict.score !== 'string' && typeof verdict.score !== 'number')) return;
+    const { reasoning } = verdict;
+    const score = String(verdict.score);
     scores.push(score);
     const position = positions[index] as number;
     const rank = hashNumber(position);

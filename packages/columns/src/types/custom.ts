@@ -8,37 +8,42 @@ import {
   type PlainRow,
   type Row,
   TypeMismatch,
-  toPlain,
 } from '#base';
-import { CellError, type ColumnConfigOf, type RunConfig } from '#schema';
+import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { converse, textMessage } from '../conversation/conversation.ts';
-import { callPlugin, findPlugin } from '../plugin-calls.ts';
-import type { ColumnContext, ColumnPlugin, PluginModel } from '../plugins.ts';
+import { callPlugin, findPlugin, inputFor } from '../plugin-calls.ts';
+import type { ColumnContext, ColumnPlugin } from '../plugins.ts';
 import { type ColumnScope, type Draft, narrowRow } from '../scope.ts';
 import { typeOfSpec } from '../type-spec.ts';
-import { PLAIN_TEXT } from './llm-text.ts';
+import { compilePluginModels } from './custom-models.ts';
 
 type Config = ColumnConfigOf<'custom'>;
 
 const FIELD = 'generator_function';
 
-export function draftCustom(config: Config, scope: ColumnScope): Draft | null {
+export async function draftCustom(config: Config, scope: ColumnScope): Promise<Draft | null> {
   const name = config.generator_function;
   const plugin = findPlugin(scope, FIELD, 'columns', scope.context.plugins.columns, name);
   const fields = plugin && declaredFields(plugin, config, scope);
   if (!plugin || !fields) return null;
-  const { required_columns = [], model_aliases = [] } = plugin;
+  const { required_columns = [], sees_upstream = false } = plugin;
   for (const column of required_columns) scope.reads(FIELD, column);
-  for (const alias of model_aliases) scope.useModel(FIELD, alias, 'chat-completion');
+  scope.seesUpstream = sees_upstream;
+  const modelsOf = await compilePluginModels(plugin, FIELD, scope);
 
   // Other columns may or may not be done yet, so a plugin sees only those that it can count on.
-  const visible = [...(scope.context.seedFields ?? []).map((field) => field.name), ...required_columns];
-  const inputOf = (row: Row): PlainRow => toPlain(narrowRow(row, visible));
+  const seed_fields = scope.context.seedFields ?? [];
+  const convert = inputFor(Reflect.get(plugin, isPerCell(plugin) ? 'cell' : 'batch'));
+  let visible: string[] | undefined;
+  const inputOf = (row: Row): PlainRow => {
+    visible ??= [...seed_fields.map((field) => field.name), ...scope.alsoWaitsFor, ...required_columns];
+    return convert(narrowRow(row, visible));
+  };
   const contextOf = (cell: Cell): ColumnContext & { name: string } => ({
     name: config.name,
     params: structuredClone(config.generator_params ?? {}),
-    models: Object.fromEntries(model_aliases.map((alias) => [alias, modelOf(alias, scope.context.runConfig, cell)])),
+    models: modelsOf(cell),
+    seed_fields,
     signal: cell.signal,
   });
 
@@ -86,7 +91,7 @@ function declaredFields(plugin: ColumnPlugin, config: Config, scope: ColumnScope
   if ((config.generation_strategy ?? strategy) !== strategy) {
     return refuse('generation_strategy', `works ${strategy}. Say that here, or leave the field out`);
   }
-  for (const key of ['required_columns', 'model_aliases'] as const) {
+  for (const key of ['required_columns', 'model_aliases', 'tool_aliases'] as const) {
     const names: unknown = plugin[key] ?? [];
     if (!Array.isArray(names) || names.some((name) => typeof name !== 'string')) {
       return refuse(FIELD, `must give ${key} as a list of names`);
@@ -101,17 +106,6 @@ function declaredFields(plugin: ColumnPlugin, config: Config, scope: ColumnScope
   } catch (error) {
     return refuse(FIELD, `declares a bad type: ${messageOf(error)}`);
   }
-}
-
-function modelOf(alias: string, runConfig: RunConfig, cell: Cell): PluginModel {
-  const rules = { alias, format: PLAIN_TEXT, tools: null, runConfig };
-  return {
-    async generate(prompt, { system_prompt } = {}) {
-      if (typeof prompt !== 'string') throw new TypeError('generate takes its prompt as a string');
-      const system = system_prompt ? [textMessage('system', system_prompt)] : [];
-      return (await converse([...system, textMessage('user', prompt)], rules, cell)).value as string;
-    },
-  };
 }
 
 /** Takes in one result: the cell itself, or with side effects an object that holds every declared column. */

@@ -1,4 +1,4 @@
-import { getOwn, isRow, type PlainRow, type Row, STRING, setOwn, structOf, type Value } from '#base';
+import { getOwn, INT, isRow, type PlainRow, type Row, STRING, setOwn, structOf, type Value } from '#base';
 import type { ColumnConfigOf } from '#schema';
 import { pythonText } from '#template';
 import { jsonFormat, schemaMismatch } from '../conversation/json-reply.ts';
@@ -8,17 +8,23 @@ import type { ColumnScope, Draft } from '../scope.ts';
 
 type Score = ColumnConfigOf<'llm-judge'>['scores'][number];
 
-const VERDICT = structOf({ reasoning: STRING, score: STRING });
+const WHOLE_NUMBER = /^(?:0|-?[1-9]\d{0,14})$/;
 
 export function draftJudge(config: ColumnConfigOf<'llm-judge'>, scope: ColumnScope): Promise<Draft | null> {
   const { scores } = config;
-  scores.forEach(({ name, options }, index) => {
+  scores.forEach(({ name, options, dtype }, index) => {
     if (scores.findIndex((score) => score.name === name) < index) {
       scope.problem(`scores[${index}].name`, `there are two scores named "${name}". Rename one of them.`);
     }
     if (Object.keys(options).length === 0) scope.problem(`scores[${index}].options`, 'give at least one option.');
+    if (dtype === 'int' && !Object.keys(options).every((key) => WHOLE_NUMBER.test(key))) {
+      scope.problem(`scores[${index}].dtype`, 'is int, so every option must be a whole number.');
+    }
   });
-  const fields = scores.map(({ name }) => ({ name, type: VERDICT }));
+  const fields = scores.map(({ name, dtype }) => ({
+    name,
+    type: structOf({ reasoning: STRING, score: dtype === 'int' ? INT : STRING }),
+  }));
   const format = jsonFormat(schemaOf(scores), (reply) => readVerdicts(reply, scores));
   return draftLlm(config, scope, { kind: 'struct', fields }, format);
 }
@@ -47,7 +53,7 @@ function verdictSchema({ description, options }: Score): PlainRow {
 
 function readVerdicts(reply: Value, scores: Score[]): Row | Unusable {
   const verdicts: Row = {};
-  for (const { name, options } of scores) {
+  for (const { name, options, dtype } of scores) {
     const given = isRow(reply) ? getOwn(reply, name) : undefined;
     if (!isRow(given) || typeof given.reasoning !== 'string') {
       return schemaMismatch(`"${name}" must be an object with "reasoning" as text and a "score"`);
@@ -56,7 +62,7 @@ function readVerdicts(reply: Value, scores: Score[]): Row | Unusable {
     if (score === undefined) {
       return schemaMismatch(`the score of "${name}" must be one of ${JSON.stringify(Object.keys(options))}`);
     }
-    setOwn<Value>(verdicts, name, { reasoning: given.reasoning, score });
+    setOwn<Value>(verdicts, name, { reasoning: given.reasoning, score: dtype === 'int' ? Number(score) : score });
   }
   return verdicts;
 }

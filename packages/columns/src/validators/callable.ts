@@ -1,5 +1,5 @@
-import { fromPlain, toPlain } from '#base';
-import { callPlugin, findPlugin } from '../plugin-calls.ts';
+import { fromPlain } from '#base';
+import { callPlugin, findPlugin, inputFor } from '../plugin-calls.ts';
 import type { ColumnScope } from '../scope.ts';
 import { type Validator, type ValidatorParams, verdictReader } from './verdicts.ts';
 
@@ -14,11 +14,12 @@ export async function callableValidator(
   if (!plugin) return null;
   if (typeof plugin !== 'function')
     scope.problem(FIELD, `the plugin "${name}" must be a function over a list of records.`);
+  const seed_fields = scope.context.seedFields ?? [];
   return {
     type: reader.type,
     async judge(records, signal) {
       const data = await callPlugin(name, 'validator_error', signal, async () =>
-        fromPlain(await plugin(records.map((record) => toPlain(record)))),
+        fromPlain(await plugin(records.map(inputFor(plugin)), { seed_fields, signal })),
       );
       return reader.read({ data }, records.length);
     },

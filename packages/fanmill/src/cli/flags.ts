@@ -77,7 +77,7 @@ export function withOperatorFlags(command: Command): Command {
     .option('--providers <file>', "providers, keys, prices and limits (default: Data Designer's home folder)")
     .option(
       '--plugin <file>',
-      'a JavaScript module of custom columns, validators, processors or callbacks',
+      'a JavaScript or Python file of custom columns, validators, processors or callbacks',
       repeatable,
     );
 }

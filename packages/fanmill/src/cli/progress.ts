@@ -6,9 +6,11 @@ import { dollars, duration, grouped, oneLine, shorten, widthOf } from './text.ts
 const RATE_WINDOW_MS = 30_000;
 const BAR_WIDTH = { least: 8, most: 28 };
 
+export type Screen = Pick<Terminal, 'isInteractive' | 'paintLog' | 'showStatus' | 'log'>;
+
 /** Shows a run's progress on stderr: a bar in a terminal, else a plain line now and then. */
 export class Progress {
-  readonly #terminal: Terminal;
+  readonly #terminal: Screen;
   #showsBar: boolean;
   #lineEveryMs = 5000;
   #lastLineAt = performance.now();
@@ -16,7 +18,7 @@ export class Progress {
   #phase = '';
   #samples: { at: number; done: number }[] = [];
 
-  constructor(terminal: Terminal) {
+  constructor(terminal: Screen) {
     this.#terminal = terminal;
     this.#showsBar = terminal.isInteractive;
   }

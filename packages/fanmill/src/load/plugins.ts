@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Plugins } from '#columns';
 import { InvalidJobError, parseWith } from '#schema';
 import type { PluginsSource } from '../options.ts';
-import { importModule, inFile } from './file.ts';
+import { importModule, inFile, locate } from './file.ts';
 
 const KINDS = ['columns', 'validators', 'processors', 'callbacks'] as const;
 
@@ -16,6 +16,9 @@ function shapeSchema(): z.ZodType {
       required_columns: names,
       side_effect_columns: types,
       model_aliases: names,
+      tool_aliases: names,
+      sees_upstream: z.boolean().optional(),
+      version: z.union([z.string(), z.number()]).optional(),
       cell: callable.optional(),
       batch: callable.optional(),
     })
@@ -34,7 +37,7 @@ export async function loadPlugins(sources: PluginsSource = []): Promise<Plugins>
   const merged: Plugins = {};
   for (const source of [sources].flat()) {
     const file = typeof source === 'string' ? source : undefined;
-    const plugins = (file === undefined ? source : await importModule(file)) as Plugins;
+    const plugins = (file === undefined ? source : await importPlugins(file)) as Plugins;
     try {
       parseWith(shapeSchema(), plugins, 'plugins');
       for (const kind of KINDS) merge(merged, plugins, kind);
@@ -43,6 +46,11 @@ export async function loadPlugins(sources: PluginsSource = []): Promise<Plugins>
     }
   }
   return merged;
+}
+
+async function importPlugins(file: string): Promise<unknown> {
+  if (!/\.py$/i.test(file)) return importModule(file);
+  return (await import('../python/plugin-file.ts')).importPythonPlugins(locate(file, []));
 }
 
 function merge<Kind extends keyof Plugins>(merged: Plugins, added: Plugins, kind: Kind): void {

@@ -83,6 +83,8 @@ const score = z.strictObject({
   name: z.string().min(1),
   description: z.string(),
   options: z.record(z.string(), z.string()),
+  /** `int` stores the chosen key as a number, as Data Designer does for the keys of a dict in Python. */
+  dtype: z.enum(['str', 'int']).optional(),
 });
 
 function validation<T extends string, Params extends z.ZodRawShape>(type: T, params: Params) {

@@ -1,0 +1,1 @@
+"""Answers the engine's calls for the Python functions in a config."""

@@ -1,0 +1,57 @@
+"""A data set's folder, under the names of Data Designer's `ArtifactStorage`."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fanmill._bridge.values import Field
+from fanmill.errors import InvalidJobError, Problem
+from fanmill.tables import Table
+
+
+class ArtifactStorage:
+    def __init__(self, folder: Path, fields: Sequence[Field]) -> None:
+        self.base_dataset_path = folder
+        self.artifact_path = folder.parent
+        self.dataset_name = self.resolved_dataset_name = folder.name
+        self.metadata_file_path = folder / "metadata.json"
+        self.dropped_columns_dataset_path = folder / "dropped-columns-parquet-files"
+        self.processors_outputs_path = folder / "processors-files"
+        self.table = Table(folder / "parquet-files", fields)
+
+    @cached_property
+    def final_dataset_path(self) -> Path:
+        """The folder of Parquet files. Where those hold JSON text, it is a copy with the types of `load_dataset`."""
+        return typed_folder(self.table)
+
+    def load_dataset(self) -> Any:
+        return self.table.to_frame()
+
+    def load_dataset_with_dropped_columns(self) -> Any:
+        dropped = Table(self.dropped_columns_dataset_path)
+        return self.load_dataset().join(dropped.to_frame()) if dropped.files else self.load_dataset()
+
+    def list_processor_names(self) -> list[str]:
+        return sorted(folder.name for folder in self.processors_outputs_path.glob("*/"))
+
+    def processor_path(self, processor_name: str) -> Path:
+        if processor_name not in (names := self.list_processor_names()):
+            message = f'no processor "{processor_name}" wrote a table. Those that did: {", ".join(names) or "none"}.'
+            raise InvalidJobError(Problem("processor_name", message))
+        return self.processors_outputs_path / processor_name
+
+    def load_processor_dataset(self, processor_name: str) -> Any:
+        return Table(self.processor_path(processor_name)).to_frame()
+
+    def read_metadata(self) -> dict[str, Any]:
+        return dict(json.loads(self.metadata_file_path.read_bytes()))
+
+
+def typed_folder(table: Table) -> Path:
+    if not table.has_json_text or not table.files:
+        return table.folder
+    copy = table.folder.with_name(f"typed-{table.folder.name}")
+    table.write_folder(copy)
+    return copy
