@@ -185,9 +185,12 @@ export function stateMachine(parts: MachineParts): { Comment: string; StartAt: s
           whenHistoryIsFull('HandOver'),
           whenNext('map', 'Batches'),
           whenNext('reduce', 'Reduce'),
+          whenNext('wait', 'AwaitProvider'),
         ],
         Default: 'Plan',
       },
+      // No function runs, and so none is paid for, while a provider works on batch jobs.
+      AwaitProvider: { Type: 'Wait', SecondsPath: '$.step.Payload.seconds', Next: 'Plan' },
       HandOver: { ...handOver(parts, '$$.StateMachine.Id', { 'step.$': '$.step' }), ...orAbandon, Next: 'Done' },
       Abandon: { ...call(parts, 'reduce', { 'abandon.$': '$.error.Error' }), Next: 'Abandoned' },
       Abandoned: {

@@ -41,6 +41,7 @@ export class Execution {
     while (!this.#aborted) {
       const planned = await this.#call('plan', (steps) => steps.plan());
       if (planned.next === 'done') return;
+      if (planned.next === 'wait') await sleep(this.#world.clock, planned.seconds * 1000);
       if (planned.next !== 'map') continue;
       const items: BatchItem[] = JSON.parse(String((await this.#world.store.get(planned.items))?.body));
       await forEachParallel(items, planned.lanes, (item) => this.#batch(planned.round, item));

@@ -77,6 +77,8 @@ export class VirtualRun {
   store: Store = new MemoryStore('run');
   plugins: Plugins = {};
   script: Script;
+  /** Laid over the usual. */
+  runtime: Partial<Runtime> = {};
   readonly #repeats = new Map<string, number>();
 
   constructor(script: Script = () => {}) {
@@ -109,6 +111,7 @@ export class VirtualRun {
       for (;;) {
         const planned = await call('plan', (steps) => steps.plan());
         if (planned.next === 'done') return;
+        if (planned.next === 'wait') await sleep(this.clock, planned.seconds * 1000);
         if (planned.next !== 'map') continue;
         await forEachParallel(range(0, planned.batches), planned.lanes, async (ordinal) => {
           while ((await call('batch', (steps) => steps.batch(planned.round, { ordinal }))).next !== 'done');
@@ -144,7 +147,15 @@ export class VirtualRun {
 
   #runtime(): Runtime {
     const { clock, plugins } = this;
-    return { operator: OPERATOR, plugins, env: {}, clock, openStore: () => this.store, transport: this.#transport };
+    return {
+      operator: OPERATOR,
+      plugins,
+      env: {},
+      clock,
+      openStore: () => this.store,
+      transport: this.#transport,
+      ...this.runtime,
+    };
   }
 
   readonly #transport: Transport = async (_model, request, { abort }) => {

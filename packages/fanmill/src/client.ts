@@ -80,11 +80,11 @@ export class Client {
 
   async resume(run: string, options: ResumeOptions): Promise<EndedRun> {
     checkOptions(options, RESUME_KEYS);
-    const { retry_failed, onBegin, num_records, budget, wait_for_provider } = options;
+    const { retry_failed, onBegin, num_records, budget, wait_for_provider, wait } = options;
     return this.#backend.resume(
       run,
       { ...callOptions(options), retry_failed, onBegin },
-      { num_records, budget, wait_for_provider },
+      { num_records, budget, wait_for_provider, wait },
     );
   }
 

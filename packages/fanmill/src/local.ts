@@ -3,6 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { collect, systemClock } from '#base';
 import {
+  type Amendments,
   amendJob,
   captureFailures,
   checkJobModels,
@@ -18,7 +19,7 @@ import {
   type Runtime,
   validateJob,
 } from '#run';
-import { InvalidJobError, type Job, LIMITS, parseJob, type Result, RunNotFoundError } from '#schema';
+import { FanmillError, InvalidJobError, type Job, LIMITS, parseJob, type Result, RunNotFoundError } from '#schema';
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest, RunHandle } from './backend.ts';
 import { isUrl, isWebUrl } from './load/file.ts';
@@ -38,6 +39,27 @@ export function localBackend(options: FanmillOptions): Backend {
     await addHomeTools(job, runtime.env);
     return { ...runtime, onEvent, readLocalImage, threadEntry: threadEntry() };
   };
+  const resumeIn = async (folder: RunFolder, request: ResumeRequest, amendments: Amendments): Promise<LocalRun> => {
+    const { job: stored, simulate } = await folder.invocation();
+    const job = parseJob({ ...amendJob(stored, amendments), resume: 'always' });
+    return runLocally(folder.store, job, await runtimeFor(job, request), {
+      ...localOptions(request),
+      simulate,
+      keepSeed: true,
+    });
+  };
+  /** With no process at work on a run, its batch jobs are cancelled and collected here. */
+  const cancellable = (folder: RunFolder): RunHandle => ({
+    ...handleOf(folder),
+    async cancel() {
+      if (await folder.cancel()) return true;
+      if (!(await folder.cancelJobsOnResume())) return false;
+      const { error } = (await resumeIn(folder, {}, {})).result;
+      if (error && error.code !== 'cancelled') throw new FanmillError(error.code, error.message);
+      return true;
+    },
+  });
+  const ended = ({ result, folder }: LocalRun): EndedRun => ({ result, handle: cancellable(folder) });
   return {
     defaultModels: async () => (await loadOperator(options.providers, options.env ?? process.env)).model_configs,
     async validate(job, call) {
@@ -55,17 +77,13 @@ export function localBackend(options: FanmillOptions): Backend {
       return { result: run.result, handle: handleOf(run.folder, null), projected_rows: run.projected_rows };
     },
     async resume(location, request, amendments) {
-      const store = openStore(location);
-      const { job: stored, simulate } = await (await openHere(store)).invocation();
-      const job = parseJob({ ...amendJob(stored, amendments), resume: 'always' });
-      const settings = { ...localOptions(request), simulate, keepSeed: true };
-      return ended(await runLocally(store, job, await runtimeFor(job, request), settings));
+      return ended(await resumeIn(await openHere(openStore(location)), request, amendments));
     },
     async diff(a, b, diffOptions) {
       const { diffFolders } = await import('./diff.ts');
       return diffFolders(await openHere(openStore(a)), await openHere(openStore(b)), diffOptions);
     },
-    open: async (location) => handleOf(await openHere(openStore(location))),
+    open: async (location) => cancellable(await openHere(openStore(location))),
   };
 }
 
@@ -147,10 +165,6 @@ export function inside(location: string, name: string): string {
 /** The time in UTC, as part of a name. */
 export function timeStamp(): string {
   return new Date().toISOString().slice(0, 19).replace('T', '_').replaceAll(':', '');
-}
-
-function ended({ result, folder }: LocalRun): EndedRun {
-  return { result, handle: handleOf(folder) };
 }
 
 function handleOf(folder: RunFolder, location: string | null = folder.store.location): RunHandle {

@@ -41,6 +41,10 @@ export interface JobOverrides {
   reuse_from?: string;
   /** With `reuse_from`, the columns to run again all the same. */
   refresh?: string[];
+  /** Sends model calls through the providers' batch APIs. */
+  batch_api?: boolean;
+  /** False returns as `waiting`, and leaves batch jobs running for a resume to collect. */
+  wait?: boolean;
 }
 
 export interface RunControls {
@@ -58,7 +62,9 @@ export interface JobOptions extends JobOverrides, RunControls {
   model?: string;
 }
 
-export interface ResumeOptions extends RunControls, Pick<JobOverrides, 'num_records' | 'budget' | 'wait_for_provider'> {
+export interface ResumeOptions
+  extends RunControls,
+    Pick<JobOverrides, 'num_records' | 'budget' | 'wait_for_provider' | 'wait'> {
   /** Run the failed rows again too. */
   retry_failed?: boolean;
   /** Called once the run has its id and place, before any model call. */
@@ -82,12 +88,20 @@ export interface DiffOptions {
 // biome-ignore format: a list of names
 export const OVERRIDE_KEYS = [
   'seed', 'num_records', 'seed_id_column', 'capture_terminal_failures', 'random_seed', 'resume', 'run_config', 'budget',
-  'wait_for_provider',
+  'wait_for_provider', 'batch_api', 'wait',
   'reuse_from', 'refresh',
 ] as const satisfies (keyof JobOverrides)[];
 const CONTROL_KEYS = ['signal', 'onProgress', 'onNotice'];
 export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate', 'model'];
-export const RESUME_KEYS = [...CONTROL_KEYS, 'num_records', 'budget', 'wait_for_provider', 'retry_failed', 'onBegin'];
+export const RESUME_KEYS = [
+  ...CONTROL_KEYS,
+  'num_records',
+  'budget',
+  'wait_for_provider',
+  'wait',
+  'retry_failed',
+  'onBegin',
+];
 export const CREATE_KEYS = [...new Set([...JOB_KEYS, ...RESUME_KEYS, 'out', 'artifact_path', 'dataset_name'])];
 
 /** A misspelt option would otherwise be a silent default, such as a paid run in place of a simulated one. */

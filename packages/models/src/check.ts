@@ -74,6 +74,9 @@ function* connectionProblems(provider: Provider, env: CheckOptions['env']): Iter
   if (provider.endpoint === null ? provider.provider_type !== 'bedrock' : !isWebAddress(provider.endpoint)) {
     yield `${subject} needs an endpoint that starts with http:// or https:// and holds no user name or password`;
   }
+  if (provider.batch_api && provider.provider_type === 'bedrock') {
+    yield `${subject} is of type bedrock, whose batch API is not supported; remove batch_api from it`;
+  }
   for (const [name, value] of Object.entries(provider.extra_headers ?? {})) {
     if (!HEADER_NAME.test(name) || !HEADER_VALUE.test(value)) {
       yield `${subject} has a header ${JSON.stringify(name)} in extra_headers that HTTP can't carry; use printable ASCII`;

@@ -18,3 +18,10 @@ export function isAzure(provider: Provider): boolean {
 export function isOpenAiService(provider: Provider): boolean {
   return isOpenAi(provider) || (isAzure(provider) && /\/openai\/v1\b/.test(provider.endpoint ?? ''));
 }
+
+export function hasBatchApi(provider: Provider): boolean {
+  if (provider.provider_type === 'bedrock') return false;
+  const isOwnEndpoint =
+    provider.provider_type === 'openai' ? isOpenAi(provider) : hostOf(provider) === 'api.anthropic.com';
+  return provider.batch_api ?? isOwnEndpoint;
+}

@@ -1,6 +1,6 @@
 import type { Clock, Field, PlainValue, Row } from '#base';
 import type { Plugins } from '#columns';
-import type { Transport } from '#models';
+import type { StreamTransport, Transport } from '#models';
 import type {
   ExplainQuery,
   Explanation,
@@ -36,6 +36,8 @@ export interface Runtime {
   threadEntry?: URL | undefined;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport;
+  /** The same for the routes of batch APIs. */
+  batchTransport?: StreamTransport;
   /** Where a preview keeps what it reads of an earlier run, which may not fit in memory. */
   scratch?: Store;
   /** When this process will be cut off, in the clock's time. A step that can't finish by then asks to be called again. */
@@ -113,6 +115,8 @@ export interface BatchItem {
 
 export type PlanOutcome =
   | { next: 'plan' | 'done' }
+  /** A provider is at work on batch jobs. The plan is to be called again after this long. */
+  | { next: 'wait'; seconds: number }
   | {
       next: 'map';
       round: string;
@@ -202,8 +206,10 @@ export interface RunFolder {
   metadata(stage?: string): Promise<Record<string, PlainValue> | null>;
   /** Everything outside `_work/`, in key order. */
   files(after?: string): AsyncIterable<RunFile>;
-  /** Asks the latest invocation to stop. False if it has already ended. */
-  cancel(): Promise<boolean>;
+  /** Asks the latest invocation to stop, and to cancel its batch jobs. False if it has already ended. */
+  cancel(options?: { leaveJobs?: boolean }): Promise<boolean>;
+  /** For a run that has ended: has its next resume cancel the batch jobs that it left. False if it left none. */
+  cancelJobsOnResume(): Promise<boolean>;
 }
 
 export interface LocalOptions extends Omit<BeginOptions, 'maxLanes'> {

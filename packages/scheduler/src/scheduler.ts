@@ -1,5 +1,5 @@
 import { getOwn, onAbort, type Row, setOwn } from '#base';
-import { CellError, Interrupted } from '#schema';
+import { CellError, Deferred, Interrupted } from '#schema';
 import { inputsOf, producersOf } from './graph.ts';
 import type { CellTask, GroupTask, Task } from './task.ts';
 import type { Window } from './window.ts';
@@ -232,7 +232,7 @@ class Schedule<Cell> {
     for (const { row, cell } of members) {
       if (!isRowFault) {
         endCell(cell, 'unsettled');
-        this.#endRow(row, CANCELLED);
+        if (!(error instanceof Deferred)) this.#endRow(row, CANCELLED);
       } else if (error.transient && this.#earnsSalvage(row, index)) {
         endCell(cell, error, true);
         again.push(row);

@@ -159,3 +159,6 @@ export class Halt extends FanmillError {
 export class Interrupted extends Error {
   override readonly name = 'Interrupted';
 }
+
+/** A cell that has to wait for a later wave of a batch API. The cells of its row that don't need it go on. */
+export class Deferred extends Interrupted {}

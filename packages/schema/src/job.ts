@@ -72,6 +72,10 @@ const settings = {
   reuse_from: optional(nonBlank),
   /** Columns to run again all the same. */
   refresh: list(z.string()),
+  /** Sends model calls through the providers' batch APIs. */
+  batch_api: boolean.optional(),
+  /** False ends the run as `waiting`, where it would wait for a provider's batch jobs. */
+  wait: boolean.optional(),
 };
 
 export const plainJobSchema = z.strictObject({

@@ -35,6 +35,8 @@ export const providerSchema = z.strictObject({
   extra_headers: optional(z.record(z.string(), z.string())),
   /** Which request field carries a config's `max_tokens`. */
   max_tokens_field: z.enum(['max_tokens', 'max_completion_tokens']).optional(),
+  /** It has a batch API of its type's kind. True by default for OpenAI's and Anthropic's own endpoints. */
+  batch_api: boolean.optional(),
   ...wireSettings,
   /** Limits for a whole run, over all of this provider's models. */
   ...limits,

@@ -206,6 +206,8 @@ export const stopCodeSchema = z.enum([
   'provider_outage',
   'throttled',
   'network_error',
+  'waiting',
+  'batch_refused',
   'timeout',
   'health_check_failed',
   'store_unavailable',

@@ -104,6 +104,7 @@ export const resumeBodySchema = z.strictObject({
   retry_until: z.strictObject({ max_attempts: bound, max_candidate_records: bound }).optional(),
   budget: z.strictObject({ max_total_tokens: bound, max_cost_usd: z.number().positive().optional() }).optional(),
   wait_for_provider: durationSchema.optional(),
+  wait: z.boolean().optional().describe('False ends the run as `waiting` while batch jobs are running.'),
   job: z.unknown().optional().describe('The whole job again, with larger bounds. By default, the one that was stored.'),
 });
 export type ResumeBody = z.output<typeof resumeBodySchema>;

@@ -189,10 +189,10 @@ export const ROUTES: readonly Route[] = [
     path: '/runs/{id}/cancel',
     operation: 'cancelRun',
     summary: 'Stop a run, keeping its finished rows',
-    query: none,
+    query: z.strictObject({ leave_jobs: flag(false, 'Leave its batch jobs running, for a resume to collect.') }),
     status: 202,
     reply: messages.cancelledSchema,
-    handle: async ({ runs, id }) => ({ cancelled: await runs.cancel(id) }),
+    handle: async ({ runs, id, query }) => ({ cancelled: await runs.cancel(id, query.leave_jobs) }),
   }),
   route({
     method: 'POST',

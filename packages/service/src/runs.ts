@@ -96,10 +96,14 @@ export class Runs {
     return { ...result, generation, capture_terminal_failures: job.capture_terminal_failures, queued };
   }
 
-  async cancel(runId: string): Promise<boolean> {
+  async cancel(runId: string, leaveJobs = false): Promise<boolean> {
     const folder = await this.open(runId);
     const invocation = await folder.invocation();
-    const cancelled = await folder.cancel();
+    const cancelled = await folder.cancel({ leaveJobs });
+    if (!cancelled && !leaveJobs && (await folder.cancelJobsOnResume())) {
+      await this.resume(runId, { retry_failed: false });
+      return true;
+    }
     if (cancelled && !(await this.queue.isSeated(invocation))) {
       await this.queue.withdraw(invocation, { code: 'cancelled', message: 'The run was cancelled before its turn.' });
     }

@@ -23,6 +23,7 @@ export interface JobFlags extends PlaceFlags, BudgetFlags {
   idColumn?: string;
   captureTerminalFailures?: boolean;
   simulate?: boolean;
+  batchApi?: boolean;
   model?: string;
   randomSeed?: number;
   bufferSize?: number;
@@ -34,6 +35,7 @@ export interface JobFlags extends PlaceFlags, BudgetFlags {
 export interface RunFlags {
   retryFailed?: boolean;
   waitForProvider?: number;
+  wait?: boolean;
   strict?: boolean;
   tui?: boolean;
 }
@@ -99,6 +101,7 @@ export function jobCommand(program: Command, name: string, rowsHelp = 'rows to r
     .option('--capture-terminal-failures', 'put a record of each lost row in the result')
     .option('--model <provider/model>', 'use this model for every chat alias, such as ollama/qwen3:8b')
     .option('--simulate', 'answer model calls from the built-in provider, with no key or cost')
+    .option('--batch-api', "use the providers' batch APIs: half the price, and up to a day for each wave of calls")
     .option('--random-seed <n>', 'fixes sampled values and the shuffle', wholeNumber(Number.MIN_SAFE_INTEGER))
     .option('--buffer-size <n>', 'rows in a batch', wholeNumber(1))
     .option('--reuse <run>', 'take every cell that still holds from an earlier run, and pay only for the rest')
@@ -135,6 +138,7 @@ export function withRunFlags(command: Command): Command {
   return command
     .option('--retry-failed', 'resume, and run the failed rows again')
     .option('--wait-for-provider <duration>', 'ride out an outage or throttling for this long, such as 10m', seconds)
+    .option('--no-wait', 'leave batch jobs running at the provider, for a resume to collect')
     .option('--strict', 'exit 1 if any row failed or was rejected')
     .option('--tui', 'show progress as a bar (the default in a terminal)')
     .option('--no-tui', 'show progress as plain lines');
@@ -152,6 +156,7 @@ export async function jobOptions(flags: JobFlags): Promise<JobOptions> {
     capture_terminal_failures: flags.captureTerminalFailures,
     random_seed: flags.randomSeed,
     simulate: flags.simulate,
+    batch_api: flags.batchApi,
     model: flags.model,
     run_config: { ...runConfig, ...(buffer_size && { buffer_size }) },
     budget: budgetOf(flags),

@@ -53,6 +53,7 @@ export class Watch {
       ...this.controls,
       retry_failed: this.#flags.retryFailed,
       wait_for_provider: this.#flags.waitForProvider,
+      wait: this.#flags.wait === false ? false : undefined,
       onBegin: ({ run_id, location }) => {
         this.#resumeCommand = commandFor(fromHere(location));
         this.#terminal.log(this.#terminal.paintLog('dim', `Run ${oneLine(run_id)} in ${oneLine(fromHere(location))}`));

@@ -67,6 +67,11 @@ export class RemoteRun implements RunHandle {
   idColumn: RunHandle['idColumn'] = async () => (await this.#dataset()).seed_id_column;
   cancel: RunHandle['cancel'] = async () => (await this.#api.post(`${this.path}/cancel`, cancelledSchema)).cancelled;
 
+  /** Stops the run, and leaves its batch jobs running. */
+  async interrupt(): Promise<void> {
+    await this.#api.post(`${this.path}/cancel`, cancelledSchema, { query: { leave_jobs: true } });
+  }
+
   async *rows(stage?: string): AsyncGenerator<Row[]> {
     const fields = await this.fields(stage);
     for await (const { files } of this.#api.pages(`${this.path}/parts`, filesPageSchema, { stage })) {

@@ -11,15 +11,20 @@ const LONGEST_PAUSE_MS = 3_000;
 /** Polls until the run ends. The signal cancels the run, and the wait goes on until it has stopped. */
 export async function watch(run: RemoteRun, { signal, onEvent }: CallOptions): Promise<EndedRun> {
   let [pause, cancelled, wasQueued] = [FIRST_PAUSE_MS, false, false];
+  let waitingFor: string | undefined;
   try {
     for (; ; pause = Math.min(pause * 1.25, LONGEST_PAUSE_MS)) {
       if (signal?.aborted && !cancelled) {
-        await run.cancel();
+        // As on this machine, an interruption leaves batch jobs running.
+        await (waitingFor ? run.interrupt() : run.cancel());
         [pause, cancelled] = [FIRST_PAUSE_MS, true];
       }
       const state = await run.state();
       if (state.queued && !wasQueued) onEvent?.({ type: 'notice', message: 'The run is waiting for its turn.' });
       wasQueued ||= state.queued;
+      const jobs = state.warnings.find(({ code }) => code === 'batch_jobs')?.message;
+      if (jobs && jobs !== waitingFor && state.status === 'running') onEvent?.({ type: 'notice', message: jobs });
+      waitingFor = jobs;
       if (state.counts.requested > 0) onEvent?.(progressOf(state));
       if (state.status !== 'running') return { result: await run.resultOf(state), handle: run };
       await sleep(systemClock, pause, cancelled ? undefined : signal);

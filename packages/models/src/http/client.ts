@@ -1,15 +1,22 @@
+import type { Dispatcher } from 'undici';
 import { type Clock, onAbort } from '#base';
 import type { Fault } from '../contract.ts';
 import { connectionFault } from './connection-faults.ts';
 import { decompress } from './decompress.ts';
 import { originOf } from './origins.ts';
 import { type Origin, processSockets, type Sockets } from './sockets.ts';
+import { streamOver } from './streamed.ts';
 import { Transfer } from './transfer.ts';
-import type { Bounds, HttpResponse, HttpsProxy, WireRequest } from './wire.ts';
+import type { Bounds, HttpResponse, HttpsProxy, StreamedRequest, StreamedResponse, WireRequest } from './wire.ts';
 
 export type { Bounds, HttpResponse };
 
 const DROPPED: Fault = { kind: 'unavailable', detail: 'request dropped' };
+
+export function proxyIn(env: Readonly<Record<string, string | undefined>>): HttpsProxy | undefined {
+  const url = env.https_proxy || env.HTTPS_PROXY;
+  return url ? { url, except: env.no_proxy ?? env.NO_PROXY ?? '' } : undefined;
+}
 
 /** Requests bounded in time, size and sockets, with every network error as a `Fault`. */
 export class HttpClient {
@@ -41,6 +48,20 @@ export class HttpClient {
         transfer.giveUp(connectionFault(error));
       }
     });
+  }
+
+  /** For files. Such requests are few, so each has a connection of its own. */
+  async stream(request: StreamedRequest, bounds: Bounds): Promise<StreamedResponse | Fault> {
+    let connection: Dispatcher | undefined;
+    const release = (): void => connection && this.#sockets.discard(connection);
+    try {
+      const origin = this.#originOf(request.origin);
+      connection = await new Promise<Dispatcher>((resolve) => this.#sockets.borrow(origin, resolve));
+      return await streamOver(connection, request, bounds, release);
+    } catch (error) {
+      release();
+      return bounds.abort.aborted ? DROPPED : connectionFault(error);
+    }
   }
 
   async close(): Promise<void> {

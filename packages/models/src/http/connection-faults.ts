@@ -18,6 +18,8 @@ const DETAIL_OF_CODE: Record<string, string> = {
   UND_ERR_SOCKET: 'connection reset',
   UND_ERR_RES_CONTENT_LENGTH_MISMATCH: 'connection reset',
   UND_ERR_CONNECT_TIMEOUT: 'no connection within 10 s',
+  UND_ERR_HEADERS_TIMEOUT: 'no reply in time',
+  UND_ERR_BODY_TIMEOUT: 'a download that stalled',
   ENOTFOUND: 'host not found',
   EAI_AGAIN: 'host not found',
   EMFILE: 'too many open files',

@@ -119,7 +119,7 @@ function tokensOf(usage: z.output<typeof messageSchema>['usage']): Tokens {
   });
 }
 
-function readMessage(json: unknown): Exchange {
+export function readMessage(json: unknown): Exchange {
   const { data } = messageSchema.safeParse(json);
   if (!data) return MALFORMED;
   const { content, stop_reason, usage } = data;

@@ -43,7 +43,7 @@ export class JsonApi {
   }
 }
 
-export function extraHeaders({ provider }: Connection): Record<string, string> {
+export function extraHeaders({ provider }: Pick<Connection, 'provider'>): Record<string, string> {
   const entries = Object.entries(provider.extra_headers ?? {}).map(
     ([name, value]) => [name.toLowerCase(), value] as const,
   );
@@ -51,7 +51,7 @@ export function extraHeaders({ provider }: Connection): Record<string, string> {
 }
 
 /** The native writer is much the faster, but refuses the large integers that an `extra_body` may hold. */
-function serialise(body: object): string {
+export function serialise(body: object): string {
   try {
     return JSON.stringify(body);
   } catch {
@@ -59,7 +59,7 @@ function serialise(body: object): string {
   }
 }
 
-function parseOrKeep(text: string): unknown {
+export function parseOrKeep(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

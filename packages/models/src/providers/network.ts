@@ -34,10 +34,8 @@ export class Network {
   }
 
   async #loadHttp(): Promise<HttpClient> {
-    const { https_proxy, HTTPS_PROXY, no_proxy, NO_PROXY } = this.#options.env;
-    const url = https_proxy || HTTPS_PROXY;
-    const { HttpClient } = await import('../http/client.ts');
-    return new HttpClient(this.#options.clock, url ? { url, except: no_proxy ?? NO_PROXY ?? '' } : undefined);
+    const { HttpClient, proxyIn } = await import('../http/client.ts');
+    return new HttpClient(this.#options.clock, proxyIn(this.#options.env));
   }
 
   async #connect(name: string): Promise<Transport> {

@@ -98,7 +98,7 @@ const STATUS_OF_CODE = new Map<unknown, number>([
   ['rate_limit_exceeded', 429],
 ]);
 
-function readResponse(json: unknown, now: number): Exchange {
+export function readResponse(json: unknown, now: number): Exchange {
   const { data } = response.safeParse(json);
   if (!data) return MALFORMED;
   const { status, error, output } = data;

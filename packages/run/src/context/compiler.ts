@@ -1,5 +1,5 @@
 import type { Field } from '#base';
-import type { Findings, Gateway } from '#models';
+import { type BatchGateway, type Findings, type Gateway, loadBatchGateway } from '#models';
 import type { Invocation, Runtime } from '../contract.ts';
 import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
 import type { StageState, State } from '../records/state.ts';
@@ -10,6 +10,7 @@ export class Compiler {
   readonly #invocation: Invocation;
   readonly #findings: Findings;
   readonly #compiled = new Map<number, Promise<CompiledStage>>();
+  readonly #batchGateways = new Map<number, Promise<BatchGateway>>();
   readonly #gateways = new Map<number, Gateway>();
 
   constructor(runtime: Runtime, invocation: Invocation, findings: Findings) {
@@ -43,9 +44,19 @@ export class Compiler {
     return gateway;
   }
 
+  batchGateway({ index, config: { models } }: CompiledStage): Promise<BatchGateway> {
+    const { operator, env, clock, batchTransport: transport } = this.#runtime;
+    const gateway =
+      this.#batchGateways.get(index) ??
+      loadBatchGateway({ models, providers: operator.providers, env, clock, transport });
+    this.#batchGateways.set(index, gateway);
+    return gateway;
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled([
       ...[...this.#gateways.values()].map((gateway) => gateway.close()),
+      ...[...this.#batchGateways.values()].map(async (gateway) => (await gateway).close()),
       ...[...this.#compiled.values()].map(async (compiled) => (await compiled).config.close()),
     ]);
   }

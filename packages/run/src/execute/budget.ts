@@ -23,8 +23,8 @@ export function hasBudget(budget: Budget | null): budget is Budget {
   return budget !== null && (budget.max_total_tokens !== null || budget.max_cost_usd !== null);
 }
 
-function poolKey({ round, generation }: OpenRound): string {
-  return openingKey(round, generation, 'budget.json');
+function poolKey({ round, generation, sweep }: OpenRound): string {
+  return openingKey(round, generation, sweep?.number ? `budget-${sweep.number}.json` : 'budget.json');
 }
 
 function limitsOf(budget: Budget): Amount {
@@ -36,11 +36,15 @@ function amountOf({ total_tokens = 0, cost_usd, timed_out }: Partial<ModelUsage>
   return { tokens: total_tokens + (timed_out?.tokens ?? 0), cost: (cost_usd ?? 0) + (timed_out?.cost_usd ?? 0) };
 }
 
-/** Puts what is left of the run's budget where the round's batches can reserve it. */
-export async function fillPool(store: Store, open: OpenRound, budget: Budget, spent: Usage): Promise<void> {
+export function budgetLeft(budget: Budget, spent: Usage): Amount {
   const limits = limitsOf(budget);
   const used = amountOf(totalUsage(spent));
-  const left = { tokens: limits.tokens - used.tokens, cost: limits.cost - used.cost };
+  return { tokens: limits.tokens - used.tokens, cost: limits.cost - used.cost };
+}
+
+/** Puts what is left of the run's budget where the round's batches can reserve it. */
+export async function fillPool(store: Store, open: OpenRound, budget: Budget, spent: Usage): Promise<void> {
+  const left = budgetLeft(budget, spent);
   await store.put(poolKey(open), JSON.stringify({ left, writes: [] }), IF_ABSENT);
 }
 

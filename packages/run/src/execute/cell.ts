@@ -9,9 +9,29 @@ import type { CellMeter } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { digestOf, type Journal } from './journal.ts';
 
+/** A model call that the journal has no reply for. */
+export interface Call {
+  cell: BatchCell;
+  alias: string;
+  request: ModelRequest;
+  random: Random;
+  /** The request's digest, and how often the cell has asked it before. */
+  key: string;
+  nth: number;
+  earlierCalls: number;
+  isFromPlugin: boolean;
+}
+
+/** Takes the calls that are to wait for a batch API. */
+export interface CallQueue {
+  /** Returns if the call is to be made now. Throws `Deferred` if it has taken it, or the `CellError` that it came to. */
+  offer(call: Call): Promise<void>;
+}
+
 /** What the cells of one try of a batch share. */
 export interface BatchScope extends Equipment, Pick<RunContext, 'store' | 'control' | 'progress'> {
   journal: Journal;
+  queue: CallQueue | null;
   /** Earlier tries ran out of time with nothing to show, so a call that does so again loses its row. */
   lastChance: boolean;
   meter: CellMeter;
@@ -78,6 +98,7 @@ export class BatchCell implements Cell {
     const key = requestKey(alias, request);
     const known = this.recollection?.reply(alias, (then) => requestKey(then, request)) ?? this.recall(key);
     if (known) return known.value as unknown as ModelReplies[R['kind']];
+    if (this.#scope.queue) await this.#offer(this.#scope.queue, alias, request, key);
     let sent = false;
     const markSent = (now: boolean): void => {
       progress.callsInFlight += Number(now) - Number(sent);
@@ -110,6 +131,14 @@ export class BatchCell implements Cell {
     } finally {
       markSent(false);
     }
+  }
+
+  #offer(queue: CallQueue, alias: string, request: ModelRequest, key: string): Promise<void> {
+    const earlier = this.#asked?.slice(0, -1) ?? [];
+    const nth = earlier.filter((asked) => asked === key).length;
+    const isFromPlugin = (this.#scope.compiled.config.columns[this.task] as Column).journalled === true;
+    const random = this.random(earlier.length + 1);
+    return queue.offer({ cell: this, alias, request, random, key, nth, earlierCalls: earlier.length, isFromPlugin });
   }
 
   async remember<T extends Value>(question: string, work: () => Promise<T>): Promise<T> {

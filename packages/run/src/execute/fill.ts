@@ -8,7 +8,7 @@ import type { DatedFailure } from '../records/marker.ts';
 import { addWarnings } from '../records/tally.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { AnswerSource } from './answers.ts';
-import { BatchCell, type BatchScope } from './cell.ts';
+import { BatchCell, type BatchScope, type CallQueue } from './cell.ts';
 import { CellMeter } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { journalledFailures, rowLoser } from './failure.ts';
@@ -31,6 +31,7 @@ export interface FillOptions {
   journal: Journal;
   /** The cells that a row begins with. They are filled in place. */
   startingCells: (row: WorkRow) => Row;
+  queue: CallQueue | null;
   /** The last is asked first. */
   sources: readonly AnswerSource[];
   /** By default a row's draw is its position. */
@@ -41,7 +42,7 @@ export interface FillOptions {
 export async function fillRows(
   { store, control, progress, driver }: Pick<RunContext, 'store' | 'control' | 'progress' | 'driver'>,
   given: WorkRow[],
-  { equipment, journal, startingCells, sources, drawOf = (position) => position }: FillOptions,
+  { equipment, journal, queue, startingCells, sources, drawOf = (position) => position }: FillOptions,
 ): Promise<Filled> {
   const rows = given.filter(({ position }) => !journal.failureOf(position));
   const cells = rows.map(startingCells);
@@ -56,6 +57,7 @@ export async function fillRows(
     journal,
     meter: new CellMeter(),
     drawOf,
+    queue,
     lastChance: journal.idleTries >= IDLE_TRIES,
     hasEnded: (row) => ends[row] !== undefined || faults.length > 0,
     warn(row, column, code, message) {
@@ -64,6 +66,7 @@ export async function fillRows(
       warnings.set(row, [...known, { code, column, message, count: 1 }]);
     },
   };
+  for (const { column, usage, isFirst } of journal.deliveries) scope.meter.spend(column, usage, isFirst);
   const onFault = (error: unknown): void => {
     const isHalt = haltFor(error) !== null;
     if (!isHalt) faults.push(error);

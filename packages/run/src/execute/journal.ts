@@ -4,7 +4,7 @@ import { addModelUsage, type FailureKind, type ModelUsage, sumUsage, type Usage 
 import type { Log, Store } from '#store';
 import { checkedText, encodeChecked, encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import type { RowDetail } from '../records/details.ts';
-import { splitLines, unlessDamaged } from '../records/io.ts';
+import { joinLines, splitLines, unlessDamaged } from '../records/io.ts';
 import { batchKey, parseBatchKey } from '../records/layout.ts';
 import type { Marker } from '../records/marker.ts';
 
@@ -30,11 +30,13 @@ interface FailedEntry extends CellFailure {
 }
 
 /** One line. A reply and its usage share one, so that a crash can't part them. */
-interface Entry {
+export interface Entry {
   kept?: Remembered;
   failed?: FailedEntry;
   model?: string;
   usage?: Partial<ModelUsage>;
+  /** It came by a wave, so no try has counted it for its column. `first` is its cell's first reply. */
+  delivered?: 'first' | 'later' | undefined;
   /** A try ran out of time here. */
   paused?: 'with progress' | 'without progress';
 }
@@ -54,6 +56,11 @@ export interface BatchAddress {
 
 export function digestOf(asked: string): string {
   return hash('sha1', asked, 'base64url');
+}
+
+/** A whole file of a batch's journal, for replies that came while no try was running. */
+export function encodeEntries(entries: Entry[]): string {
+  return joinLines(entries.map(encodeChecked));
 }
 
 /** The usage in the journals that a batch's marker does not include. */
@@ -102,6 +109,8 @@ export class Journal {
   /** The tries just before this one that ran out of time with nothing to show. */
   idleTries = 0;
   hasProgressed = false;
+  /** What waves have spent on the batch since its last commit. */
+  readonly deliveries: { column: string; usage: Partial<ModelUsage>; isFirst: boolean }[] = [];
   readonly #address: BatchAddress;
   readonly #prior: Marker;
   readonly #ownKey: string;
@@ -129,8 +138,10 @@ export class Journal {
       }
     }
     for (const { entries, generation } of await this.#readOthers()) {
-      for (const { kept, failed, paused } of entries) {
+      for (const { kept, failed, paused, delivered, usage } of entries) {
         if (kept) this.#keep(kept);
+        if (kept && usage && delivered)
+          this.deliveries.push({ column: kept.column, usage, isFirst: delivered === 'first' });
         if (failed) this.#noteFailure(failed, generation >= retryBefore ? generation : null);
         if (paused && generation === this.#address.generation) {
           this.idleTries = paused === 'with progress' ? 0 : this.idleTries + 1;
@@ -159,6 +170,12 @@ export class Journal {
   /** The answer that a cell got when it asked this for the nth time, from 0. */
   recall(row: number, column: string, key: string, nth: number): { value: Value } | undefined {
     return this.#kept.get(row)?.filter((kept) => kept.key === key && kept.column === column)[nth];
+  }
+
+  recallAll(row: number, column: string, key: string): Value[] {
+    return (
+      this.#kept.get(row)?.flatMap((kept) => (kept.key === key && kept.column === column ? [kept.value] : [])) ?? []
+    );
   }
 
   /** Writes down an answer, what a request cost, or both. */

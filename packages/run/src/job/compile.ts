@@ -12,6 +12,7 @@ import type { Reshape } from '#reshape';
 import { inputsOf } from '#scheduler';
 import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
 import type { Runtime, StageOutline } from '../contract.ts';
+import { fullPriceWarnings } from './batch-api.ts';
 import { checkGate } from './gate.ts';
 import { pathIn } from './paths.ts';
 import { compileStageReshape } from './reshape.ts';
@@ -46,6 +47,7 @@ export async function compileStage(
     runConfig: job.run_config,
   };
   const config = await compileConfig(stage.config, context);
+  config.warnings.push(...fullPriceWarnings(job, config.models, options.operator.providers));
   const problems = [...checkGate(job, index, config), ...(await checkProviders(job, index, config, options))];
   try {
     const pipeline = compilePipeline(stage, config, context);

@@ -18,6 +18,7 @@ import { lossesOf, outcomeOf, type StageOutcome } from './outcome.ts';
 import { reuseOf } from './reuse.ts';
 import { type RunView, viewStages } from './run-view.ts';
 import { timeoutWarnings } from './timeouts.ts';
+import { haltAsSeen, waveWarnings } from './waves.ts';
 
 export interface Ending {
   /** In the clock's time; null if it is not known. */
@@ -35,7 +36,7 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
   const failed = outcomes.find((outcome) => outcome.is === 'failed');
   const halted =
     ending?.halt && (ending.overrides || !isStop(ending.halt) || outcomes.some(({ is }) => is === 'unfinished'));
-  const error = ending && (halted ? ending.halt : (failed?.error ?? null));
+  const error = ending && (halted ? haltAsSeen(ending.halt, run?.state) : (failed?.error ?? null));
   const cutShort = ending === null ? 'running' : error && isStop(error) ? 'stopped' : 'failed';
 
   const stages: StageResult[] = [];
@@ -125,5 +126,10 @@ function warningsOf(run: RunView): Warning[] {
     if (message) warnings.push({ code: 'biased_result', column: null, message, count: 1 });
     return warnings.map((warning) => ({ ...warning, ...stageKey(run.job, view.stage) }));
   };
-  return [...run.state.warnings, ...viewStages(run).flatMap(ofStage), ...timeoutWarnings(runUsage(run.state))];
+  return [
+    ...run.state.warnings,
+    ...viewStages(run).flatMap(ofStage),
+    ...timeoutWarnings(runUsage(run.state)),
+    ...waveWarnings(run.state),
+  ];
 }

@@ -6,17 +6,21 @@ import { type RunView, viewRun } from '../ledger/run-view.ts';
 import { causeOf } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
 import { type OpenRound, type State, withOpenTally } from '../records/state.ts';
+import type { RoundContext } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { mayRun } from '../rounds/stage-view.ts';
 import type { OpenSteps } from '../steps/steps.ts';
 import { watchProgress } from './progress.ts';
 import { LANES_PER_THREAD, startThreads } from './threads.ts';
+import { waiterFor } from './waiting.ts';
 
 /** The local counterpart of the state machine: calls the steps in order, and always comes back with a result. */
 export async function drive(context: RunContext, steps: OpenSteps): Promise<Result> {
   const { store, generation } = context;
+  const wait = waiterFor(context);
   try {
     for (let planned = await steps.plan(); planned.next !== 'done'; planned = await steps.plan()) {
+      if (planned.next === 'wait') await wait(planned.seconds);
       if (planned.next !== 'map') continue;
       await map(context, steps, planned);
       await steps.reduce(planned.round);
@@ -35,7 +39,7 @@ async function map(
   const { control, progress } = context;
   const state = progress.state as State;
   const opened = createRoundContext(context, state, state.open as OpenRound);
-  const stopWatching = watchProgress(opened);
+  const stopWatching = watchProgress(await withEarlierSweeps(opened));
   const threads = startThreads(opened);
   const here = { batch: (ordinal: number) => steps.batch(round, { ordinal }) };
   const free = [here, ...threads].flatMap((runner) =>
@@ -57,6 +61,13 @@ async function map(
     await Promise.all(threads.map((thread) => thread.close()));
     stopWatching();
   }
+}
+
+/** For progress reports: a round's stored tally lacks what has been done since it was opened. */
+async function withEarlierSweeps(opened: RoundContext): Promise<RoundContext> {
+  const { context, open } = opened;
+  const run = open.sweep && context.runtime.onEvent && (await viewRun(context.store, { journals: true }));
+  return run ? createRoundContext(context, run.state, open) : opened;
 }
 
 /** Ends the run in the store if that still works, and otherwise gives the best result that there is. */

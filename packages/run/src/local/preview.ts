@@ -23,7 +23,7 @@ export async function previewJob(
   // Shrinking would hide a bound or a selection that the full run refuses.
   checkTarget(job, 0, projected_rows, null);
   const rows = options.rows ?? Math.min(PREVIEW_ROWS, projected_rows);
-  const small = shrunk({ ...job, resume: 'never' }, rows, projected_rows);
+  const small = shrunk({ ...job, resume: 'never', batch_api: false }, rows, projected_rows);
   const rowsUsed = stagesOf(small)[0]?.config.record_selection?.max_candidate_records ?? rows;
   const runWith = (scratch?: Store): Promise<LocalRun> =>
     runIn(

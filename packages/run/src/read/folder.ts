@@ -24,7 +24,8 @@ import { findRecord, unlessDamaged } from '../records/io.ts';
 import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
 import { ownerOf } from '../records/owner.ts';
 import { readPart } from '../records/parts.ts';
-import { loadState } from '../records/state.ts';
+import { loadState, wavesOut } from '../records/state.ts';
+import { cancelJobsKey } from '../records/wave.ts';
 import { plainOrigin } from '../records/work-row.ts';
 import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
@@ -178,11 +179,27 @@ export class StoredRun implements RunFolder {
     yield* this.store.list('', after > PAST_WORK ? after : PAST_WORK);
   }
 
-  async cancel(): Promise<boolean> {
+  async cancel({ leaveJobs = false } = {}): Promise<boolean> {
     const invocation = await this.invocation();
     if (ownerOf(invocation).is === 'dead' || (await findEnding(this.store, invocation.generation))) return false;
-    await writeHalt(this.store, invocation.generation, CANCELLED);
+    const { generation, job } = invocation;
+    if (!leaveJobs && (job.batch_api || generation > 1)) {
+      await this.store.put(cancelJobsKey(generation), '{}');
+      // The plan then stops the run itself, once it has made rows of what the jobs had finished.
+      if (await this.#hasWaveOut()) return true;
+    }
+    await writeHalt(this.store, generation, CANCELLED);
     return true;
+  }
+
+  async cancelJobsOnResume(): Promise<boolean> {
+    if (!(await this.#hasWaveOut())) return false;
+    return this.store.put(cancelJobsKey((await this.invocation()).generation + 1), '{}');
+  }
+
+  async #hasWaveOut(): Promise<boolean> {
+    const state = (await loadState(this.store))?.state;
+    return state !== undefined && wavesOut(state).some(({ jobs, queue }) => jobs.length + queue.length > 0);
   }
 }
 

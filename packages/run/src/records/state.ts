@@ -10,6 +10,7 @@ import { decodeChecked, encodeChecked, readChecked } from './checked.ts';
 import { damaged } from './io.ts';
 import { ROUNDS, STATE } from './layout.ts';
 import { matchesSchema, reuseStateSchema } from './reuse.ts';
+import { sweepSchema, type Wave, waveSchema } from './wave.ts';
 
 const count = z.int().min(0);
 const fields = z.array(z.looseObject({ name: z.string(), type: z.looseObject({}) })) as unknown as z.ZodType<Field[]>;
@@ -72,6 +73,8 @@ const roundSchema = z.object({
   /** The generation that last closed it and made `tally`, or 0 before the first. */
   generation: count,
   tally: tallySchema,
+  /** Only while some of its requests are with a provider's batch API. */
+  wave: waveSchema.optional(),
 });
 export type Round = z.output<typeof roundSchema>;
 
@@ -118,7 +121,14 @@ const stageStateSchema = z.object({
 });
 export type StageState = z.output<typeof stageStateSchema>;
 
-const openRoundSchema = z.object({ stage: count, round: z.string(), generation: count, batches: count, lanes: count });
+const openRoundSchema = z.object({
+  stage: count,
+  round: z.string(),
+  generation: count,
+  batches: count,
+  lanes: count,
+  sweep: sweepSchema.optional(),
+});
 export type OpenRound = z.output<typeof openRoundSchema>;
 
 const changeSchema = z.object({ path: z.string(), from: z.number().nullable(), to: z.number().nullable() });
@@ -239,4 +249,8 @@ export function withRound(state: State, index: number, round: Round): State {
 /** Whether the stage's callback has ever run to its end. */
 export function hasCalledBack({ rounds }: StageState): boolean {
   return rounds.some(({ kind }) => kind === 'callback');
+}
+
+export function wavesOut({ stages }: State): Wave[] {
+  return stages.flatMap(({ rounds }) => rounds.flatMap(({ wave }) => wave ?? []));
 }

@@ -1,6 +1,7 @@
 /** The batch step: takes the batch's rows, fills them, and commits. */
 import { type FailureKind, Halt, type Job } from '#schema';
 import { fromJournal } from '../execute/answers.ts';
+import type { CallQueue } from '../execute/cell.ts';
 import { type Filled, fillRows } from '../execute/fill.ts';
 import { Journal } from '../execute/journal.ts';
 import { growShare } from '../execute/lanes.ts';
@@ -13,6 +14,8 @@ import { openBatchReuse } from '../reuse/source.ts';
 import type { BatchTry, Filling, RoundContext } from '../rounds/kind.ts';
 import { pendingRows } from '../rounds/round.ts';
 import { mayRun } from '../rounds/stage-view.ts';
+import { openOutbox } from '../waves/outbox.ts';
+import { usesBatchApis } from '../waves/sweep.ts';
 import { commitAsGiven, commitFilled } from './commit.ts';
 
 const MOST_IDLE_TRIES = 6;
@@ -47,6 +50,8 @@ export async function runBatch(opened: RoundContext, ordinal: number): Promise<B
 /** Tries the first rows before the map widens, so that a broken config costs few calls. The batch replays them. */
 export async function runPilot(opened: RoundContext): Promise<void> {
   const { columns } = (await opened.compiled()).config;
+  // Its calls would be direct, and a wave that is out must have no batch running.
+  if (usesBatchApis(opened.context) || opened.round.wave) return;
   // A whole-batch column must see its whole batch.
   if (columns.some((column) => column.mode === 'group' && column.size === Infinity)) return;
   const batch = await beginTry(opened, 0);
@@ -105,16 +110,19 @@ async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number)
   const { gateway, release } = await batch.equipment();
   const over = new AbortController();
   const growing = growShare(context, open, gateway, ordinal, over.signal);
-  const filled = await fill(batch, journal, pending).finally(() => over.abort());
+  const outbox = await openOutbox(batch, journal);
+  const filled = await fill(batch, journal, pending, outbox).finally(() => over.abort());
   await growing;
   await control.checkFolder();
-  const outOfTime = !control.halt && filled.done.length + filled.failures.length < pending.length;
+  const isShort = filled.done.length + filled.failures.length < pending.length;
+  const outOfTime = !control.halt && isShort && !outbox?.explainsOpenRows;
+  const mayCommit = !outOfTime && (!isShort || !outbox || (await outbox.close()));
   if (outOfTime) await journal.pause();
-  else if (control.halt?.code !== 'superseded' && (await commitFilled(batch, journal, pending, filled)))
+  else if (mayCommit && control.halt?.code !== 'superseded' && (await commitFilled(batch, journal, pending, filled)))
     await journal.discard();
   else await journal.flush();
   await release();
-  report(batch, journal, outOfTime ? null : filled);
+  report(batch, journal, mayCommit ? filled : null);
   return outOfTime ? 'out_of_time' : 'done';
 }
 
@@ -123,13 +131,19 @@ function mostIdleTries({ run_config }: Job): number {
   return Math.max(MOST_IDLE_TRIES, Math.ceil((run_config.wait_for_provider ?? 0) / IDLE_TRY_SECONDS));
 }
 
-async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[]): Promise<Filled> {
+async function fill(
+  batch: BatchTry,
+  journal: Journal,
+  rows: WorkRow[],
+  queue: CallQueue | null = null,
+): Promise<Filled> {
   const equipment = await batch.equipment();
   const filling = batch.kind.filling as Filling;
   const reuse = await openBatchReuse(batch, rows);
   const filled = await fillRows(batch.context, rows, {
     equipment,
     journal,
+    queue,
     startingCells: (row) => filling.startingCells(row, batch.round, equipment.compiled),
     sources: [fromJournal, ...(reuse ? [reuse.source] : [])],
     drawOf: reuse?.drawOf,

@@ -35,7 +35,8 @@ export async function openRound(
   if (filling?.readsInput(round)) {
     prepared = (await shuffleFor(context, state, view, round)) ?? (await matchStage(context, state, view, round));
   }
-  if (filling) prepared ??= await checkHealth(context, state, index);
+  // A look at its jobs tells as much as a health check, and a cancel should pay for nothing.
+  if (filling && !round.wave) prepared ??= await checkHealth(context, state, index);
   if (prepared) {
     await saveState(store, prepared, tag);
     return;

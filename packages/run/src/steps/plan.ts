@@ -7,13 +7,15 @@ import { publishResult } from '../publish/result.ts';
 import { publishStage } from '../publish/stage.ts';
 import { haltFor, SUPERSEDED } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
-import { type LoadedState, saveState, type State } from '../records/state.ts';
+import { type LoadedState, openedRound, saveState, type State } from '../records/state.ts';
 import { WorkList } from '../records/work-list.ts';
 import { runCallback } from '../rounds/callback.ts';
 import { enterLaterStage, isEntered } from '../rounds/enter.ts';
 import { callbackRound } from '../rounds/output.ts';
 import { dueRound, mayRun, viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
+import { moveWave } from '../waves/plan.ts';
+import { mapName } from '../waves/sweep.ts';
 import { admit } from './admit.ts';
 import { openRound } from './open-round.ts';
 import { closeRound } from './reduce.ts';
@@ -74,10 +76,14 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
     await saveState(store, mended, tag);
     return null;
   }
-  if (open?.generation === generation && !context.control.isAbandoned) {
+  const isOurs = open?.generation === generation && !context.control.isAbandoned;
+  if (isOurs && openedRound(state, open).round.wave) {
+    const outcome = await moveWave(context, loaded);
+    if (outcome !== 'close') return outcome;
+  } else if (isOurs) {
     return {
       next: 'map',
-      round: open.round,
+      round: mapName(open),
       items: new WorkList(store, open).ordinalsKey,
       batches: open.batches,
       lanes: open.lanes,

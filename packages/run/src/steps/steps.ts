@@ -8,6 +8,7 @@ import type { LoadedState, OpenRound } from '../records/state.ts';
 import type { RoundContext } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { Paused } from '../rows/checkpoints.ts';
+import { beginWave, isSweeping, mapName } from '../waves/sweep.ts';
 import { runBatch } from './batch.ts';
 import { plan } from './plan.ts';
 import { closeRound } from './reduce.ts';
@@ -50,7 +51,7 @@ export function stepsOf(contextOf: () => Promise<RunContext>): OpenSteps {
       const context = await contextOf();
       try {
         const found = await findOpen(context, round);
-        if (found) await closeRound(context, found, found.open);
+        if (found && !(await beginWave(context, found, found.open))) await closeRound(context, found, found.open);
       } catch (error) {
         if (error instanceof Paused) return { next: 'reduce' };
         const halt = haltFor(error);
@@ -70,6 +71,6 @@ async function findOpen(
 ): Promise<(LoadedState & { open: OpenRound }) | null> {
   const loaded = await progress.loadState(store);
   const open = loaded?.state.open;
-  const isCurrent = loaded?.state.generation === generation && open?.generation === generation;
-  return isCurrent && open.round === round ? { ...loaded, open } : null;
+  const isCurrent = loaded && open?.generation === generation && isSweeping(loaded.state, open);
+  return isCurrent && mapName(open) === round ? { ...loaded, open } : null;
 }

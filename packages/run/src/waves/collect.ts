@@ -1,0 +1,156 @@
+/** Brings an ended job's results into the store, and from there into the journals of the batches that asked for them. */
+import { forEachParallel, parseJson, stringifyJson, type Value } from '#base';
+import type { BatchApi, Fault, LineResult, Refusal } from '#models';
+import { addModelUsage, type ModelConfig, type RunErrorInfo, type Usage } from '#schema';
+import { readLines } from '#store';
+import { type Entry, encodeEntries } from '../execute/journal.ts';
+import { batchKey, padded } from '../records/layout.ts';
+import { STORE_WIDTH } from '../records/marker.ts';
+import { uniqueName } from '../records/names.ts';
+import { type JobIn, type ProviderJob, waveKey } from '../records/wave.ts';
+import { lineId, lineIdsOf, type PlacedAsk, readAsks } from './asks.ts';
+import { TELLING_LINES } from './cut.ts';
+import { NOTES } from './outbox.ts';
+import type { WaveMove } from './wave-move.ts';
+
+/** Results come in any order, so they are sorted by batch in pieces of this size. */
+const PIECE_CHARACTERS = 16 * 2 ** 20;
+const MISSING: Fault = { kind: 'unavailable', detail: 'no result came back for it' };
+
+/** A line that a job's validation blamed has `isInvalid`. */
+type StoredResult = LineResult & { isInvalid?: true };
+
+/**
+ * Stores one result for each line. The copy is what the journals are made from, so that a step that is repeated writes
+ * the very same files.
+ */
+export async function fetchResults(move: WaveMove, api: BatchApi, job: JobIn<'running'>): Promise<void> {
+  const failed = new Map<string, LineResult>(lineIdsOf(job).map((id) => [id, { id, fault: MISSING }]));
+  async function* results(): AsyncGenerator<LineResult> {
+    for await (const result of api.results(job.phase.id, job.route, move.abort)) {
+      // An id that is not here is a double of an answered line, or none of ours.
+      if (!failed.has(result.id)) continue;
+      if (result.reply) {
+        failed.delete(result.id);
+        yield result;
+      } else failed.set(result.id, result);
+    }
+    // A job that we cancelled need not list the lines that it never ran.
+    for (const result of failed.values()) if (!(job.phase.is_cancelled && result.fault === MISSING)) yield result;
+  }
+  const key = await storeResults(move, job, results());
+  const hasAnswers = failed.size < job.lines;
+  const faults = [...failed.values()].flatMap(({ fault }) => fault ?? []);
+  const { blames_rows, halt } = verdictOn(move, api, job, faults, hasAnswers);
+  const jobs = move.jobsWith(job, { is: 'fetched', id: job.phase.id, results: key, blames_rows });
+  await move.save({ jobs, has_answers: move.wave.has_answers || hasAnswers }, halt);
+}
+
+/** A job that failed validation has run nothing. If only a few lines are to blame, they are called directly. */
+export async function noteRefusal(
+  move: WaveMove,
+  api: BatchApi,
+  job: JobIn<'running'>,
+  { fault, lines }: Refusal & { fault: Fault },
+): Promise<void> {
+  const { id } = job.phase;
+  const blamed = new Set(lines);
+  if (blamed.size === 0 || blamed.size >= Math.min(job.lines, TELLING_LINES) || fault.kind === 'unknown_model') {
+    return move.save({ jobs: move.jobsWith(job, { is: 'spent', id }) }, api.haltFor(fault, job.lines));
+  }
+  const invalid = lineIdsOf(job).flatMap((line, at) => (blamed.has(at) ? { id: line, isInvalid: true as const } : []));
+  const results = await storeResults(move, job, invalid);
+  await move.save({ jobs: move.jobsWith(job, { is: 'fetched', id, results, blames_rows: true }) });
+}
+
+async function storeResults(
+  { context, round, wave }: WaveMove,
+  job: ProviderJob,
+  results: AsyncIterable<StoredResult> | StoredResult[],
+): Promise<string> {
+  async function* lines(): AsyncGenerator<string> {
+    for await (const { fault, ...result } of results) {
+      // The provider's message is hidden from a plain copy.
+      yield `${stringifyJson({ ...result, fault: fault && { ...fault, message: fault.message } })}\n`;
+    }
+  }
+  const key = waveKey(round.id, wave, `results/${job.key}.${uniqueName(context.runtime)}`);
+  await context.store.putStream(key, lines());
+  return key;
+}
+
+/** As with direct calls, a fault is a row's own only while the model answers others. A job's own status proves nothing. */
+function verdictOn(
+  { context }: WaveMove,
+  api: BatchApi,
+  job: ProviderJob,
+  faults: Fault[],
+  hasAnswers: boolean,
+): { blames_rows: boolean; halt?: RunErrorInfo } {
+  const stop = (fault: Fault) => ({ blames_rows: false, halt: api.haltFor(fault, faults.length) });
+  const spent = faults.find(({ kind }) => kind === 'quota');
+  if (spent) return stop(spent);
+  if (hasAnswers) return { blames_rows: true };
+  const denied = faults.find(({ kind }) => kind === 'auth' || kind === 'unknown_model');
+  if (denied) return stop(denied);
+  if (faults.length < TELLING_LINES) return { blames_rows: true };
+  const rejected = faults.find(({ kind }) => kind === 'rejected');
+  if (!rejected || job.has_native_schema) return { blames_rows: false };
+  return context.job.run_config.disable_early_shutdown ? { blames_rows: true } : stop(rejected);
+}
+
+export async function journalResults(move: WaveMove, job: JobIn<'fetched'>, models: ModelConfig[]): Promise<void> {
+  const { context, round, wave } = move;
+  const { store, runtime } = context;
+  const model = models.find(({ alias }) => alias === job.alias)?.model ?? job.alias;
+  const asks = new Map<string, Omit<PlacedAsk, 'body'>>();
+  for await (const { body: _, ...ask } of readAsks(move.place, job.backlog)) asks.set(lineId(job.key, ask), ask);
+
+  const usage: Usage = {};
+  const piece = new Map<number, Entry[]>();
+  let [pieces, characters] = [0, 0];
+  const flush = async (): Promise<void> => {
+    // The dash sorts it before the files of tries, whose failures must be read after the replies that they cancel.
+    const name = `-wave-${padded(wave.number)}-${job.key}-${padded(pieces++)}`;
+    await forEachParallel(piece, STORE_WIDTH, ([batch, entries]) =>
+      store.put(batchKey(round.id, 'journals', batch, wave.generation) + name, encodeEntries(entries)),
+    );
+    piece.clear();
+    characters = 0;
+  };
+  for await (const line of readLines(store, job.phase.results)) {
+    const result = parseJson(line) as unknown as StoredResult;
+    const ask = asks.get(result.id) as PlacedAsk;
+    const kept = keptOf(result, ask, job.phase.blames_rows);
+    if (!kept && !result.usage) continue;
+    if (result.usage) addModelUsage(usage, model, result.usage);
+    const entries = piece.get(ask.batch) ?? [];
+    const delivered = result.reply && (ask.earlierCalls === 0 ? 'first' : 'later');
+    entries.push({
+      kept: kept && { row: ask.row, column: ask.column, ...kept },
+      model,
+      usage: result.usage,
+      delivered,
+    });
+    piece.set(ask.batch, entries);
+    if ((characters += line.length) >= PIECE_CHARACTERS) await flush();
+  }
+  await flush();
+  await move.save({ jobs: move.jobsWith(job, { is: 'spent', id: job.phase.id }) });
+  const batch = job.backlog.spans[0]?.batch ?? 0;
+  runtime.onEvent?.({ type: 'batch', round: round.id, batch, committed: false, rows_finished: 0, failures: {}, usage });
+}
+
+/** What the cell is to find in its journal. With nothing there, it asks again. */
+function keptOf(
+  { reply, fault, isInvalid }: StoredResult,
+  ask: PlacedAsk,
+  blamesRows: boolean,
+): { key: string; value: Value } | undefined {
+  if (reply) return { key: ask.key, value: reply as unknown as Value };
+  if (isInvalid) return { key: NOTES.direct(ask), value: true };
+  if (!fault || fault.kind === 'throttled') return undefined;
+  if (fault.kind === 'rejected' && ask.hasNativeSchema) return { key: NOTES.schemaRefused, value: true };
+  const isInRequest = fault.kind === 'context_too_long' || fault.kind === 'content_filtered';
+  return blamesRows || isInRequest ? { key: NOTES.fault(ask), value: fault as unknown as Value } : undefined;
+}

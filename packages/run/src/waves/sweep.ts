@@ -1,0 +1,97 @@
+/** How a round passes from a sweep to a wave, and back. */
+import { collect } from '#base';
+import type { Usage } from '#schema';
+import type { RunContext } from '../context/context.ts';
+import { budgetLeft, fillPool, hasBudget } from '../execute/budget.ts';
+import { runUsage } from '../ledger/counts.ts';
+import { viewRun } from '../ledger/run-view.ts';
+import { CANCELLED } from '../records/halt.ts';
+import { roundKey } from '../records/layout.ts';
+import {
+  type LoadedState,
+  loadState,
+  openedRound,
+  type OpenRound,
+  saveState,
+  type State,
+  withRound,
+} from '../records/state.ts';
+import { cancelJobsKey, FIRST_SWEEP, type Sweep, type Wave, waveKey } from '../records/wave.ts';
+import { listAsks } from './asks.ts';
+
+/** More than a line's own tries can take, its try without a schema included. */
+const MOST_IDLE_WAVES = 5;
+
+export function usesBatchApis({ job, invocation }: Pick<RunContext, 'job' | 'invocation'>): boolean {
+  return job.batch_api === true && !invocation.simulate;
+}
+
+/** What the driver calls a round's map by. Each sweep has its own, so that a late call from an earlier one is ignored. */
+export function mapName({ round, sweep }: OpenRound): string {
+  return sweep?.number ? `${round}#${sweep.number}` : round;
+}
+
+/** Whether this map is the one that is under way. */
+export function isSweeping(state: State | undefined, open: OpenRound): boolean {
+  if (state?.generation !== open.generation || state.open?.generation !== open.generation) return false;
+  return mapName(state.open) === mapName(open) && !openedRound(state, state.open).round.wave;
+}
+
+/** After a map, begins a wave of what its batches asked for. False if the round is to be closed instead. */
+export async function beginWave(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<boolean> {
+  const { store, job, control, runtime, generation } = context;
+  const sweep = open.sweep ?? FIRST_SWEEP;
+  if (sweep.halt) control.raise(sweep.halt);
+  if (!usesBatchApis(context)) return false;
+  if (await store.stat(cancelJobsKey(generation))) control.raise(CANCELLED);
+  if (await control.sync()) return false;
+  const { number } = sweep;
+  const queue = await listAsks({ store, round: open.round, wave: { generation, number } });
+  // A late duplicate finds none because they have been answered and removed, and must not close the round.
+  if (queue.length === 0) return !isSweeping((await loadState(store))?.state, open);
+  const wave: Wave = {
+    generation,
+    number,
+    began_at: runtime.clock.now(),
+    queue,
+    jobs: [],
+    sent: 0,
+    collected: 0,
+    has_answers: false,
+    room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(context)) : null,
+    failing_since: null,
+  };
+  await saveState(store, withRound(state, open.stage, { ...openedRound(state, open).round, wave }), tag);
+  return true;
+}
+
+/** Once every job has been collected, opens the next sweep. */
+export async function endWave(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<void> {
+  const { store, job } = context;
+  const { wave, ...round } = openedRound(state, open).round;
+  if (!wave) return;
+  const next = { ...open, sweep: sweepAfter(open.sweep ?? FIRST_SWEEP, wave) };
+  if (hasBudget(job.budget)) await fillPool(store, next, job.budget, await spentSoFar(context));
+  await saveState(store, { ...withRound(state, open.stage, round), open: next }, tag);
+  if (isStillOut(wave, open, (await loadState(store))?.state)) return;
+  const keys = (await collect(store.list(roundKey(round.id, 'waves/')))).map(({ key }) => key);
+  await store.remove(keys.filter((key) => key < waveKey(round.id, { ...wave, number: wave.number + 1 })));
+}
+
+function isStillOut({ generation, number }: Wave, open: OpenRound, state: State | undefined): boolean {
+  const wave = state && openedRound(state, open).round.wave;
+  return wave?.generation === generation && wave.number === number;
+}
+
+function sweepAfter({ number, idle_waves: before, halt }: Sweep, wave: Wave): Sweep {
+  const idle_waves = wave.has_answers ? 0 : before + 1;
+  const message = `${MOST_IDLE_WAVES} waves of batch jobs in a row brought no answer. Check the provider's status, and resume.`;
+  const outage = idle_waves >= MOST_IDLE_WAVES ? ({ code: 'provider_outage', message } as const) : null;
+  return { number: number + 1, idle_waves, halt: halt ?? outage };
+}
+
+/** No batch has committed the replies of earlier waves, so the journals are read. */
+async function spentSoFar({ store }: RunContext): Promise<Usage> {
+  const run = await viewRun(store, { journals: true });
+  return run ? runUsage(run.state) : {};
+}
