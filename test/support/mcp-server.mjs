@@ -10,6 +10,13 @@ const tool = (name) => ({
   inputSchema: { type: 'object', properties: { term: { type: 'string' } } },
 });
 
+/** What `lookup` gives for the term `map`. */
+const MAP = [
+  { type: 'text', text: 'Here is the map.' },
+  { type: 'image', mimeType: 'image/png', data: 'iVBORw0KGgo=' },
+  { type: 'audio', mimeType: 'audio/wav', data: 'UklGRg==' },
+];
+
 /** Null for a message that gets no answer: a notification, or a call of the `hang` tool. */
 function answer({ id, method, params }) {
   if (id === undefined || params?.name === 'hang') return null;
@@ -21,6 +28,7 @@ function answer({ id, method, params }) {
   if (method === 'tools/list') return reply({ tools: ['lookup', 'crash', 'hang'].map(tool) });
   if (method === 'tools/call' && params.name === 'lookup') {
     const { term } = params.arguments;
+    if (term === 'map') return reply({ content: MAP });
     return reply({ content: [{ type: 'text', text: term ? `${term} is known` : 'give a term' }], isError: !term });
   }
   return { jsonrpc: '2.0', id, error: { code: -32603, message: `failed on ${JSON.stringify(params)}` } };

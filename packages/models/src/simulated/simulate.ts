@@ -1,6 +1,7 @@
 import { type Random, randomAt, randomKey, stringifyJson } from '#base';
 import type { ModelConfig } from '#schema';
 import type {
+  ChatRequest,
   Exchange,
   Message,
   ModelReplies,
@@ -17,8 +18,6 @@ import { drawPng } from './png.ts';
 import { Prose } from './prose.ts';
 
 const DEFAULT_DIMENSIONS = 16;
-
-type ChatRequest = ModelRequest & { kind: 'chat' };
 
 /** A made-up answer that depends on nothing but the request and the random stream. */
 export function simulate(model: ModelConfig, request: ModelRequest, random: Random): Exchange {
