@@ -16,7 +16,7 @@ import {
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Command, compare, median, ROOT, runOnce, type Sample, SCRATCH } from './measure.ts';
-import { memory as peakMemory } from './memory.ts';
+import { memory as peakMemory, workbook } from './memory.ts';
 
 export interface Figure {
   work: string;
@@ -234,6 +234,7 @@ export const LOCAL: Record<string, (bench: Bench) => Figure[] | Promise<Figure[]
   },
 
   memory: peakMemory,
+  workbook,
 
   cohort({ runs }) {
     const job = JSON.parse(readFileSync(join(ROOT, 'bench/workloads/cohort.json'), 'utf8'));

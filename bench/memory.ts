@@ -37,30 +37,59 @@ const INPUTS: [string, () => object][] = [
   ['1,000,000 rows, a third lost', aThirdLost],
 ];
 
+/** A table with a long text, a number and a date in each row. */
+function aMillionRecords(): object {
+  const path = join(SCRATCH, 'records.csv');
+  const file = openSync(path, 'w');
+  writeSync(file, 'id,day,amount,note\n');
+  for (let first = 0; first < 1_000_000; first += 1000) {
+    const line = (row: number): string =>
+      `${String(row).padStart(8, '0')},2025-01-${10 + (row % 20)},${row / 8},${`note ${row} `.repeat(8)}\n`;
+    writeSync(file, Array.from({ length: 1000 }, (_, at) => line(first + at)).join(''));
+  }
+  closeSync(file);
+  const columns = [{ name: 'label', column_type: 'expression', expr: "{{ 'kept' if amount % 10 }}" }];
+  return { seed_id_column: 'id', config: { columns, seed_config: { source: { seed_type: 'local', path } } } };
+}
+
 export function memory(): Figure[] {
+  return INPUTS.flatMap(([input, job]) =>
+    peaks(input, job, {
+      'export.parquet': exportTo('parquet'),
+      'export.csv': exportTo('csv'),
+      report: ['report', OUT, '--out', join(SCRATCH, 'report.html')],
+    }),
+  );
+}
+
+export function workbook(): Figure[] {
+  return peaks('1,000,000 records', aMillionRecords, {
+    'export.xlsx': exportTo('xlsx'),
+    'export.xlsx --account': [...exportTo('xlsx'), '--account'],
+  });
+}
+
+function exportTo(format: string): string[] {
+  return ['export', OUT, '--out', join(SCRATCH, `export.${format}`)];
+}
+
+/** Creates a run, and then gives it to each command. */
+function peaks(input: string, job: () => object, commands: Record<string, string[]>): Figure[] {
   mkdirSync(SCRATCH, { recursive: true });
-  return INPUTS.flatMap(([input, job]) => {
-    const file = join(SCRATCH, 'memory.json');
-    writeFileSync(file, JSON.stringify({ random_seed: 1, ...job() }));
-    const commands = [
-      ['create', file, '--out', OUT],
-      ['export', OUT, '--out', join(SCRATCH, 'export.parquet')],
-      ['export', OUT, '--out', join(SCRATCH, 'export.csv')],
-      ['report', OUT, '--out', join(SCRATCH, 'report.html')],
-    ];
-    return commands.map((args, at) => {
-      const { seconds, megabytes } = runOnce({
-        args: [join(ROOT, 'dist/cli.js'), ...args],
-        out: at === 0 ? OUT : undefined,
-      });
-      return {
-        work: `${input}: ${args[0]}${/export(\.\w+)$/.exec(args[3] as string)?.[1] ?? ''}`,
-        ours: `${seconds.toFixed(1)} s`,
-        baseline: '',
-        result: `${Math.round(megabytes)} MB`,
-        target: `under ${MOST_MEGABYTES} MB`,
-        met: megabytes < MOST_MEGABYTES,
-      };
+  const file = join(SCRATCH, 'memory.json');
+  writeFileSync(file, JSON.stringify({ random_seed: 1, ...job() }));
+  return Object.entries({ create: ['create', file, '--out', OUT], ...commands }).map(([name, args]) => {
+    const { seconds, megabytes } = runOnce({
+      args: [join(ROOT, 'dist/cli.js'), ...args],
+      out: name === 'create' ? OUT : undefined,
     });
+    return {
+      work: `${input}: ${name}`,
+      ours: `${seconds.toFixed(1)} s`,
+      baseline: '',
+      result: `${Math.round(megabytes)} MB`,
+      target: `under ${MOST_MEGABYTES} MB`,
+      met: megabytes < MOST_MEGABYTES,
+    };
   });
 }

@@ -71,6 +71,23 @@ describe('a remote run', () => {
     }
   });
 
+  it("exports an account and a processor's table as a local run does", async () => {
+    const { remote, local, folder } = await startRemote();
+    const seed = join(folder, 'long.csv');
+    writeFileSync(seed, `n,text\n${Array.from({ length: 12 }, (_, n) => `${n + 1},${'x'.repeat(60_000)}\n`).join('')}`);
+    const processors = [{ name: 'chat', processor_type: 'schema_transform', template: { asked: '{{ n }}' } }];
+    const job = { columns: [half, { name: 'made', column_type: 'custom', generator_function: 'picky' }], processors };
+    const runs = [await remote.create(job, { seed }), await local.create(job, { seed, out: join(folder, 'here') })];
+    for (const options of [{ account: true }, { processor: 'chat' }]) {
+      const [there, here] = [join(folder, 'there.jsonl'), join(folder, 'here.jsonl')];
+      await Promise.all([runs[0].export(there, options), runs[1].export(here, options)]);
+      expect(readFileSync(there, 'utf8')).toBe(readFileSync(here, 'utf8'));
+    }
+    expect(await runs[0].failures()).toMatchObject([
+      { source_row_index: expect.any(Number), file_row: expect.any(Number) },
+    ]);
+  });
+
   it('uploads a glob or a folder, and nothing else that lies there', async () => {
     const { remote, folder, api } = await startRemote();
     mkdirSync(join(folder, 'more'));

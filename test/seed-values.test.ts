@@ -1,5 +1,5 @@
 /** What a seed holds is what the model sees and what comes out. Where that can't be, a warning says so. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { type Field, nearest, STRING, structOf, suggest } from '#base';
@@ -152,4 +152,29 @@ test('"Did you mean" never offers what was typed', () => {
   expect(nearest('price', ['price', 'prices'])).toBe('prices');
   expect(suggest('price', ['price', 'quantity'])).toBe(' Known: quantity.');
   expect(suggest('Price', ['price'])).toBe(' Did you mean "price"?');
+});
+
+test('a job file that is not UTF-8 is read, and the result says in which encoding', async () => {
+  const job = "num_records: 1\nconfig:\n  columns:\n    - {name: out, column_type: expression, expr: 'Crème brûlée'}\n";
+  const folder = folderWith({ 'job.yaml': Buffer.from(job, 'latin1') });
+  const run = await fanmill.create(join(folder, 'job.yaml'), { out: join(folder, 'run') });
+  expect(await run.rows()).toEqual([{ out: 'Crème brûlée' }]);
+  expect(run.result.warnings).toContainEqual(
+    expect.objectContaining({
+      code: 'job_note',
+      message: expect.stringMatching(/job\.yaml is not UTF-8 and is read as windows-1252/),
+    }),
+  );
+});
+
+test('a run that version 0.1 began goes on with its own copy of a workbook that is now read otherwise', async () => {
+  const folder = folderWith();
+  cpSync(new URL('fixtures/workbook-run-0.1', import.meta.url), folder, { recursive: true });
+  const source = { seed_type: 'local', path: join(folder, 'orders.xlsx') };
+  const job = { num_records: 2, config: { seed_config: { source }, columns: [expression('{{ region }} {{ at }}')] } };
+  const run = await fanmill.create(job as never, { out: join(folder, 'run'), resume: 'always' });
+  expect((await run.rows()).map(({ out }) => out)).toEqual(['North 2025-01-01T18:00:00', 'None 2025-01-02']);
+  expect(run.result.warnings).toMatchObject([{ message: expect.stringContaining('goes on with its own copy') }]);
+  const fresh = await fanmill.create(job as never, { out: join(folder, 'fresh') });
+  expect((await fresh.rows())[1]?.out).toBe('North 2025-01-02T00:00:00');
 });

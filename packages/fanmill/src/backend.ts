@@ -24,6 +24,8 @@ export interface RunHandle
   readonly store?: RunFolder['store'];
   /** The job's `seed_id_column`. */
   idColumn(): Promise<string | null>;
+  /** What only the run itself can tell, and no copy of its output. */
+  readonly details?: Pick<RunFolder, 'fields' | 'rows' | 'seedFields' | 'account'>;
   /** Everything outside `_work/`. */
   files(): AsyncIterable<RunFile>;
 }
@@ -41,6 +43,8 @@ export interface CallOptions {
   /** Stops a run cleanly: the call still returns, with status `stopped`. */
   signal?: AbortSignal;
   onEvent?: (event: RunEvent) => void;
+  /** What the loader of the job had to guess. */
+  jobNotes?: string[];
 }
 
 export interface ResumeRequest extends CallOptions {

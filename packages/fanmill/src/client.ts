@@ -35,7 +35,9 @@ export class Client {
 
   async validate(source: JobSource, options: JobOptions): Promise<Validation> {
     checkOptions(options, JOB_KEYS);
-    return this.#withJob(source, options, (job) => this.#backend.validate(job, callOptions(options)));
+    return this.#withJob(source, options, (job, jobNotes) =>
+      this.#backend.validate(job, { ...callOptions(options), jobNotes }),
+    );
   }
 
   async checkModels(source: JobSource, options: JobOptions): Promise<string[]> {
@@ -61,16 +63,17 @@ export class Client {
     }
     checkFolder(out ?? artifact_path ?? '.');
     const request = { ...callOptions(options), out, artifact_path, dataset_name, retry_failed, onBegin };
-    return this.#withJob(source, options, (job) => this.#backend.create(job, request));
+    return this.#withJob(source, options, (job, jobNotes) => this.#backend.create(job, { ...request, jobNotes }));
   }
 
   /** Here `num_records` is the size of the preview, and the job's own is what the projection is for. */
   async preview(source: JobSource, { num_records, ...options }: JobOptions): Promise<Previewed> {
     checkOptions(options, JOB_KEYS);
     const asked = parseWith(positiveInt.optional(), num_records, 'num_records');
-    return this.#withJob(source, { ...options, resume: 'never' }, async (job) => {
+    return this.#withJob(source, { ...options, resume: 'never' }, async (job, jobNotes) => {
       const { result, handle, projected_rows } = await this.#backend.preview(job, {
         ...callOptions(options),
+        jobNotes,
         rows: asked,
       });
       const records = result.counts.produced > 0 ? (await collect(handle.rows())).flat() : [];
@@ -88,13 +91,18 @@ export class Client {
     );
   }
 
-  async #withJob<T>(source: JobSource, options: JobOptions, use: (job: Job) => Promise<T>): Promise<T> {
+  async #withJob<T>(
+    source: JobSource,
+    options: JobOptions,
+    use: (job: Job, notes: string[]) => Promise<T>,
+  ): Promise<T> {
     const loaded = await loadJob(source, Object.fromEntries(OVERRIDE_KEYS.map((key) => [key, options[key]])));
     const { model } = options;
     if (model !== undefined) pointAtModel(loaded.job, model, (await this.#backend.defaultModels?.()) ?? []);
     this.#onLoad?.(loaded.job);
+    for (const note of loaded.notes) options.onNotice?.(note);
     try {
-      return await use(loaded.job);
+      return await use(loaded.job, loaded.notes);
     } catch (error) {
       throw loaded.explain(error);
     }

@@ -3,7 +3,8 @@ import { type Field, INT, JSON_TEXT, type Row, STRING } from '#base';
 import { type Change, diffRuns, type RunFolder } from '#run';
 import type { Diff } from '#schema';
 import { exportRows } from '#tables';
-import { checkOutside, formatOf, writeWhole } from './export.ts';
+import { checkOutside, writeWhole } from './export.ts';
+import { formatOf } from './exporting/options.ts';
 import { checkFolder } from './load/file.ts';
 import type { DiffOptions } from './options.ts';
 

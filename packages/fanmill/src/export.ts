@@ -1,32 +1,72 @@
 import { createWriteStream, existsSync, statSync } from 'node:fs';
-import { basename, dirname, extname, resolve, sep } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
+import type { Field, Row } from '#base';
 import { isRunFile } from '#run';
 import { InvalidJobError } from '#schema';
 import { openStore } from '#store';
-import { type ExportFormat, exportRows } from '#tables';
+import { Changes, type ExportFormat, exportRows, pickColumn, pickColumns, pickedPages } from '#tables';
 import type { RunHandle } from './backend.ts';
+import { checkExportOptions, type Exported, type ExportOptions, formatOf } from './exporting/options.ts';
+import { splitBy } from './exporting/split.ts';
 import { checkFolder, isUrl } from './load/file.ts';
 
-export const EXPORT_FORMATS = ['jsonl', 'csv', 'parquet'] as const satisfies ExportFormat[];
+type Chunks = AsyncIterable<Uint8Array | string>;
 
-export interface ExportOptions {
-  /** By default the one that the file's name ends in. */
-  format?: ExportFormat;
-  /** A stage of a workflow, in place of the run's data set. */
-  stage?: string;
+interface Table {
+  fields: Field[];
+  pages: () => AsyncIterable<Row[]>;
+  /** Columns that no choice leaves out. */
+  kept?: string[];
 }
 
+/** The warnings in `changes` are complete once the chunks have been read. */
 export async function exportChunks(
   handle: RunHandle,
   format: ExportFormat,
-  stage?: string,
-): Promise<AsyncIterable<Uint8Array | string>> {
-  return exportRows(handle.rows(stage), await handle.fields(stage), format);
+  options: ExportOptions,
+  changes: Changes,
+): Promise<Chunks> {
+  const table = await tableOf(handle, options, changes);
+  return writerOf(table, format, options, changes)(table.pages());
 }
 
-export async function exportToFile(handle: RunHandle, file: string, options: ExportOptions): Promise<void> {
+export async function exportToFile(handle: RunHandle, file: string, options: ExportOptions): Promise<Exported> {
   checkFolder(dirname(file));
-  await writeWhole(handle, file, await exportChunks(handle, formatOf(file, options), options.stage));
+  const [format, changes] = [formatOf(file, options), new Changes()];
+  const table = await tableOf(handle, options, changes);
+  const write = writerOf(table, format, options, changes);
+  const shares =
+    options.split_by === undefined
+      ? [{ file, pages: table.pages }]
+      : await splitBy(pickColumn(table.fields, options.split_by, 'split_by'), table.pages, file);
+  for (const share of shares) await writeWhole(handle, share.file, write(share.pages()));
+  return { files: shares.map((share) => share.file), warnings: changes.warnings };
+}
+
+async function tableOf(handle: RunHandle, options: ExportOptions, changes: Changes): Promise<Table> {
+  checkExportOptions(options);
+  const { stage, processor } = options;
+  const { details } = handle;
+  if (!options.account && processor === undefined)
+    return { fields: await handle.fields(stage), pages: () => handle.rows(stage) };
+  if (!details || (options.account && handle.location === null)) {
+    const message = 'needs the run itself, and not a preview or a download of it';
+    throw new InvalidJobError({ path: options.account ? 'account' : 'processor', message });
+  }
+  if (processor !== undefined)
+    return { fields: await details.fields(stage, processor), pages: () => details.rows(stage, processor) };
+  const { accountTable } = await import('./exporting/account.ts');
+  return accountTable(await details.seedFields(), await handle.fields(stage), () => details.account(stage), changes);
+}
+
+function writerOf(
+  { fields, kept = [] }: Table,
+  format: ExportFormat,
+  { columns, flatten = format === 'xlsx', raw }: ExportOptions,
+  changes: Changes,
+): (pages: AsyncIterable<Row[]>) => Chunks {
+  const picked = pickColumns(fields, { columns: columns && [...columns, ...kept], flatten }, changes);
+  return (pages) => exportRows(pickedPages(pages, picked), picked, format, { raw, changes });
 }
 
 type Placed = Pick<RunHandle, 'location'>;
@@ -54,11 +94,4 @@ export async function writeWhole(run: Placed, file: string, chunks: AsyncIterabl
   // A pipe or device must be written to, not replaced.
   const { pipeline } = await import('node:stream/promises');
   await pipeline(chunks, createWriteStream(file));
-}
-
-export function formatOf(file: string, { format }: ExportOptions): ExportFormat {
-  const wanted = format ?? extname(file).slice(1).toLowerCase();
-  const known = EXPORT_FORMATS.find((candidate) => candidate === wanted);
-  if (known) return known;
-  throw new InvalidJobError({ path: file, message: `needs a format: one of ${EXPORT_FORMATS.join(', ')}` });
 }

@@ -49,7 +49,7 @@ export {
   definePlugins,
   type JobDefinition,
 } from './define.ts';
-export type { ExportOptions } from './export.ts';
+export type { Exported, ExportOptions } from './exporting/options.ts';
 export { Fanmill } from './fanmill.ts';
 export type { Listing } from './listing.ts';
 export type { CreateOptions, DiffOptions, FanmillOptions, JobOptions, JobSource, ResumeOptions } from './options.ts';

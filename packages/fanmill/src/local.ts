@@ -33,11 +33,11 @@ export const DEFAULT_DATASET_NAME = 'dataset';
 
 /** Runs jobs in this process. Settings are read when a job needs them, so looking at a run needs none. */
 export function localBackend(options: FanmillOptions): Backend {
-  const runtimeFor = async (job: Job, { onEvent }: CallOptions): Promise<Runtime> => {
+  const runtimeFor = async (job: Job, { onEvent, jobNotes }: CallOptions): Promise<Runtime> => {
     const runtime = await localRuntime(options);
     addBuiltInProviders(runtime.operator, runtime.env);
     await addHomeTools(job, runtime.env);
-    return { ...runtime, onEvent, readLocalImage, threadEntry: threadEntry() };
+    return { ...runtime, onEvent, jobNotes, readLocalImage, threadEntry: threadEntry() };
   };
   const resumeIn = async (folder: RunFolder, request: ResumeRequest, amendments: Amendments): Promise<LocalRun> => {
     const { job: stored, simulate } = await folder.invocation();
@@ -171,6 +171,7 @@ function handleOf(folder: RunFolder, location: string | null = folder.store.loca
   return {
     location,
     store: folder.store,
+    details: folder,
     result: () => resultWithFailures(folder),
     outline: () => folder.outline(),
     fields: (stage) => folder.fields(stage),

@@ -10,7 +10,8 @@ import {
   type UnresolvedSlot,
 } from '#schema';
 import type { EndedRun, RunHandle } from './backend.ts';
-import { type ExportOptions, exportToFile } from './export.ts';
+import { exportToFile } from './export.ts';
+import type { Exported, ExportOptions } from './exporting/options.ts';
 import { queryFor } from './explain.ts';
 import { type Listing, listing } from './listing.ts';
 import type { Environment } from './options.ts';
@@ -47,8 +48,8 @@ export interface Run {
   compareScores: (other: Run, options: ScoreOptions) => Promise<ComparedScore>;
   /** Null until the run, or the stage, has ended. */
   profile: (stage?: string) => Promise<Profile | null>;
-  /** Writes the data set as one JSON Lines, CSV or Parquet file, on disk or under `s3://`. */
-  export: (file: string, options?: ExportOptions) => Promise<void>;
+  /** Writes the data set as one JSON Lines, CSV, Parquet or Excel file, on disk or under `s3://`. */
+  export: (file: string, options?: ExportOptions) => Promise<Exported>;
   /** The run as it now stands, as one self-contained HTML page. With `file`, it is written there too. */
   report: (file?: string) => Promise<string>;
   /** Uploads a finished run's data set and a card to the Hugging Face Hub, as the repository `owner/name`. */

@@ -2,6 +2,7 @@ import type { Clock, Field, PlainValue, Row } from '#base';
 import type { Plugins } from '#columns';
 import type { StreamTransport, Transport } from '#models';
 import type {
+  AccountEntry,
   ExplainQuery,
   Explanation,
   FailureKind,
@@ -42,6 +43,8 @@ export interface Runtime {
   scratch?: Store;
   /** When this process will be cut off, in the clock's time. A step that can't finish by then asks to be called again. */
   deadline?: number;
+  /** What the loader of the job had to guess, for the result's warnings. */
+  jobNotes?: string[] | undefined;
   onEvent?(event: RunEvent): void;
 }
 
@@ -187,11 +190,14 @@ export interface RunFolder {
   /** Empty until the plan has checked the job. */
   outline(): Promise<StageOutline[]>;
   /** The schema of `rows`. */
-  fields(stage?: string): Promise<Field[]>;
-  /** The run's data set, or one stage's output, in order and in pages. Only committed rows appear. */
-  rows(stage?: string): AsyncIterable<Row[]>;
+  fields(stage?: string, processor?: string): Promise<Field[]>;
+  /** The run's data set, one stage's output or a `schema_transform`'s table, in order and in pages. Only committed rows appear. */
+  rows(stage?: string, processor?: string): AsyncIterable<Row[]>;
   /** The Parquet files of `rows`, in order, for download links. A file's `next`, as `from`, gives those after it. */
-  parts(stage?: string, from?: number): AsyncIterable<RunFile & { next: number }>;
+  parts(stage?: string, from?: number, processor?: string): AsyncIterable<RunFile & { next: number }>;
+  seedFields(): Promise<Field[]>;
+  /** The seed's records, and then the fate of each row of each stage up to this one. */
+  account(stage?: string, from?: AccountEntry['place']): AsyncIterable<AccountEntry>;
   /** The failures of the whole run in order, or only those of the latest invocation. */
   failures(scope?: 'run' | 'invocation'): AsyncIterable<TerminalFailure>;
   unresolved(): AsyncIterable<UnresolvedSlot>;

@@ -1,3 +1,4 @@
+export * from './account.ts';
 export * from './cell-detail.ts';
 export * from './config/columns.ts';
 export * from './config/config.ts';

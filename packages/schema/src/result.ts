@@ -92,6 +92,9 @@ export const terminalFailureSchema = z.object({
   column: z.string().nullable(),
   failure_kind: failureKindSchema,
   reason: z.string(),
+  /** For a CSV or Excel seed: the record's row as a spreadsheet numbers it, and its file if there are several. */
+  file_row: count.optional(),
+  file: z.string().optional(),
 });
 export type TerminalFailure = z.output<typeof terminalFailureSchema>;
 

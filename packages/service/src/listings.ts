@@ -74,10 +74,14 @@ export async function filesPage(runs: Runs, runId: string, { limit, cursor }: Pa
   return { files: await linked(runs, runId, items), next_cursor: more ? encodeCursor(items.at(-1)?.key) : null };
 }
 
-export async function partsPage(runs: Runs, runId: string, query: PageQuery & { stage?: string }): Promise<FilesPage> {
+export async function partsPage(
+  runs: Runs,
+  runId: string,
+  query: PageQuery & { stage?: string; processor?: string },
+): Promise<FilesPage> {
   const folder = await runs.open(runId);
   const { items, more } = await firstOf(
-    folder.parts(query.stage, decodeCursor(z.int().min(0), query.cursor)),
+    folder.parts(query.stage, decodeCursor(z.int().min(0), query.cursor), query.processor),
     query.limit,
   );
   return { files: await linked(runs, runId, items), next_cursor: more ? encodeCursor(items.at(-1)?.next) : null };

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type Field, isRow, type PlainValue, type Row } from '#base';
 import {
+  accountEntrySchema,
   durationSchema,
   explanationSchema,
   filteredRowSchema,
@@ -11,9 +12,9 @@ import {
   warningSchema,
 } from '#schema';
 
-const fieldsSchema = z.array(z.object({ name: z.string(), type: z.looseObject({ kind: z.string() }) })) as z.ZodType<
-  Field[]
->;
+const fieldsSchema = z.array(
+  z.looseObject({ name: z.string(), type: z.looseObject({ kind: z.string() }) }),
+) as z.ZodType<Field[]>;
 // A record schema would leave out a column named `__proto__`.
 const rowSchema = z
   .unknown()
@@ -77,6 +78,11 @@ export type RunsPage = z.output<typeof runsPageSchema>;
 
 export const failuresPageSchema = z.object({ failures: z.array(terminalFailureSchema), next_cursor });
 export const filteredPageSchema = z.object({ filtered: z.array(filteredRowSchema), next_cursor });
+export const accountPageSchema = z.object({
+  seed_fields: fieldsSchema,
+  entries: z.array(accountEntrySchema.extend({ cells: rowSchema })),
+  next_cursor,
+});
 export const unresolvedPageSchema = z.object({ unresolved: z.array(unresolvedSlotSchema), next_cursor });
 
 export const filesPageSchema = z.object({

@@ -12,6 +12,7 @@ import {
   scoreSchema,
   workflowJobSchema,
 } from '#schema';
+import { accountPage } from './account-page.ts';
 import { parseRequest } from './errors.ts';
 import {
   failuresPage,
@@ -35,6 +36,10 @@ const paged = (most: number, fallback: number) =>
 
 const none = z.strictObject({});
 const simulate = flag(false, 'Answer model calls from the built-in provider.');
+const processor = z
+  .string()
+  .optional()
+  .describe("A schema_transform, whose table is given in place of the stage's output.");
 const stage = z.string().optional().describe("A workflow's stage. By default, the last.");
 const job = { name: 'Job', schema: z.union([plainJobSchema, workflowJobSchema, configSchema]), required: true };
 
@@ -126,6 +131,15 @@ export const ROUTES: readonly Route[] = [
   }),
   route({
     method: 'GET',
+    path: '/runs/{id}/account',
+    operation: 'listAccount',
+    summary: "List the seed's records, and then what became of each row of each stage",
+    query: paged(10_000, 1_000).extend({ stage }),
+    reply: messages.accountPageSchema,
+    handle: async ({ runs, id, query }) => accountPage(await runs.open(id), query),
+  }),
+  route({
+    method: 'GET',
     path: '/runs/{id}/files',
     operation: 'listFiles',
     summary: "List the run's files, with download links",
@@ -138,7 +152,7 @@ export const ROUTES: readonly Route[] = [
     path: '/runs/{id}/parts',
     operation: 'listParts',
     summary: 'List the Parquet files of the data set in row order, with download links',
-    query: paged(1_000, 200).extend({ stage }),
+    query: paged(1_000, 200).extend({ stage, processor }),
     reply: messages.filesPageSchema,
     handle: ({ runs, id, query }) => partsPage(runs, id, query),
   }),
@@ -147,11 +161,11 @@ export const ROUTES: readonly Route[] = [
     path: '/runs/{id}/dataset',
     operation: 'describeDataset',
     summary: "Get the data set's schema, its profile and the graph of its columns",
-    query: z.strictObject({ stage }),
+    query: z.strictObject({ stage, processor }),
     reply: messages.datasetSchema,
     async handle({ runs, id, query }) {
       const folder = await runs.open(id);
-      const [outline, fields] = [await folder.outline(), await folder.fields(query.stage)];
+      const [outline, fields] = [await folder.outline(), await folder.fields(query.stage, query.processor)];
       const { seed_id_column } = (await folder.invocation()).job;
       return { outline, fields, metadata: await folder.metadata(query.stage), seed_id_column };
     },

@@ -1,5 +1,8 @@
 export type { ByteSource } from './byte-source.ts';
-export { type ExportFormat, exportRows } from './export.ts';
+export { textLength } from './cells.ts';
+export { Changes } from './export/changes.ts';
+export { cellAt, type Picked, pickColumn, pickColumns, pickedPages } from './export/columns.ts';
+export { type ExportFormat, exportRows } from './export/rows.ts';
 export { openParquet } from './open-parquet.ts';
 export { openSeed } from './open-seed.ts';
 export { checkStorable } from './parquet/storable.ts';
@@ -8,3 +11,4 @@ export { parquetChunks, parquetPages, readParquet, writeParquet } from './parts.
 export { placeOfRow, type RowNumbers } from './row-numbers.ts';
 export { seedFiles } from './seed-files.ts';
 export type * from './table.ts';
+export { inPages } from './values.ts';

@@ -19,8 +19,8 @@ export function addRowNumbers({ stretches }: RowNumbers, firstIndex: number, fil
   }
 }
 
-export function placeOfRow({ files, stretches }: RowNumbers, index: number): { row: number; file?: string } | null {
+export function placeOfRow({ files, stretches }: RowNumbers, index: number): { file_row?: number; file?: string } {
   const [first = 0, at = 0, row = 0, step = 1] = stretches.findLast(([from]) => from <= index) ?? [];
   const file = files[at];
-  return row === 0 ? null : { row: row + (index - first) * step, ...(file !== undefined && { file }) };
+  return row === 0 ? {} : { file_row: row + (index - first) * step, ...(file !== undefined && { file }) };
 }

@@ -4,6 +4,7 @@ import { CELL_TOO_LARGE, isTooLarge, PAGE, textLength } from './cells.ts';
 import type { Column, NamedShape, Settings } from './format.ts';
 import { listedColumns } from './names.ts';
 import { absentKeys, Seen, valueType } from './shape.ts';
+import type { TablePage } from './table.ts';
 
 export const TOO_MANY_COLUMNS = `There are more than ${LIMITS.columns} columns, which is the limit. Remove those that the job does not use.`;
 
@@ -52,5 +53,26 @@ export function* pagesOf(rowAt: (index: number) => Row, start: number, end: numb
     }
     yield [rows, first];
     first += rows.length;
+  }
+}
+
+/** Gathers rows into pages of bounded size. */
+export async function* inPages(rows: AsyncIterable<Row>): AsyncGenerator<Row[]> {
+  let [page, characters] = [[] as Row[], 0];
+  for await (const row of rows) {
+    characters += textLength(row);
+    if (page.push(row) < PAGE.rows && characters < PAGE.characters) continue;
+    yield page;
+    [page, characters] = [[], 0];
+  }
+  if (page.length > 0) yield page;
+}
+
+/** The pages of a table whose cursor is the index of a row. */
+export async function* numberedPages(rows: AsyncIterable<Row>, first: number): AsyncGenerator<TablePage> {
+  let cursor = first;
+  for await (const page of inPages(rows)) {
+    yield { rows: page, cursor };
+    cursor += page.length;
   }
 }

@@ -13,8 +13,8 @@ const FILE_FAULTS: Record<string, string> = {
 };
 
 /** Reads a JSON or YAML file, or a pipe. */
-export function readDocument(path: string): Promise<Value> {
-  return parseDocument(readUpTo(path, LIMITS.jobBytes + 1), path);
+export function readDocument(path: string, note?: (message: string) => void): Promise<Value> {
+  return parseDocument(readUpTo(path, LIMITS.jobBytes + 1), path, note);
 }
 
 function readUpTo(path: string, limit: number): Uint8Array {
@@ -37,7 +37,7 @@ function readUpTo(path: string, limit: number): Uint8Array {
 const DOWNLOAD_TIMEOUT_MS = 10_000;
 
 /** Downloads a JSON or YAML document. A link to its page on GitHub or Hugging Face stands for the file itself. */
-export async function downloadDocument(url: string): Promise<Value> {
+export async function downloadDocument(url: string, note?: (message: string) => void): Promise<Value> {
   const name = url.replace(/[?#].*/, '');
   const raw = url
     .replace(/^https:\/\/github\.com\/([^/]+\/[^/]+)\/blob\//, 'https://raw.githubusercontent.com/$1/')
@@ -57,7 +57,7 @@ export async function downloadDocument(url: string): Promise<Value> {
     throw new InvalidJobError({ path: name, message: `can't be downloaded: ${messageOf(cause)}` });
   }
   checkDocumentSize(size, name);
-  return parseDocument(Buffer.concat(chunks), name);
+  return parseDocument(Buffer.concat(chunks), name, note);
 }
 
 /** Runs the user's module, and gives its default export, or else its named ones. */

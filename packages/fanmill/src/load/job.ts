@@ -9,6 +9,8 @@ import { downloadDocument, importModule, inFile, isUrl, isWebUrl, locate, readDo
 export interface LoadedJob {
   /** Checked, with its configs inline and its local paths absolute. */
   job: Job;
+  /** What had to be guessed of its files. */
+  notes: string[];
   /** Adds, to an error's problems, the file that each field came from. */
   explain(error: unknown): unknown;
 }
@@ -22,7 +24,8 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
   const origins: Origins = ['stages', ...Object.keys(plainJobSchema.shape)].map((key) => [key, file]);
   const fileOf = (path: string): string | undefined =>
     origins.find(([field]) => path.startsWith(field) && /^(?:$|[.[])/.test(path.slice(field.length)))?.[1];
-  const given = file === undefined ? source : await readJobFile(file);
+  const notes: string[] = [];
+  const given = file === undefined ? source : await readJobFile(file, notes);
 
   const document = attributed(
     () => ({ ...asJobDocument(given) }),
@@ -32,7 +35,7 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
   for (const [prefix, holder] of holders) {
     if (typeof holder.config !== 'string') continue;
     const path = nearer(locate(holder.config, foldersOf(file)));
-    holder.config = (await readJobFile(path)) as Value;
+    holder.config = (await readJobFile(path, notes)) as Value;
     origins.unshift([`${prefix}config`, path]);
   }
   for (const path of applyOverrides(document, holders[0] ?? ['', {}], overrides)) origins.unshift([path, undefined]);
@@ -53,7 +56,7 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
   }
   const reuseFile = fileOf('reuse_from');
   if (job.reuse_from !== null) job.reuse_from = locateRun(job.reuse_from, foldersOf(reuseFile));
-  return { job, explain: (error) => inFile(error, ({ path }) => fileOf(path)) };
+  return { job, notes, explain: (error) => inFile(error, ({ path }) => fileOf(path)) };
 }
 
 function attributed<T>(step: () => T, fileOf: (path: string) => string | undefined): T {
@@ -68,10 +71,11 @@ function pathOf(url: URL): string {
   return url.protocol === 'file:' ? fileURLToPath(url) : url.href;
 }
 
-function readJobFile(file: string): Promise<unknown> {
-  if (isWebUrl(file)) return downloadDocument(file);
+function readJobFile(file: string, notes: string[]): Promise<unknown> {
+  const note = (message: string): void => void notes.push(message);
+  if (isWebUrl(file)) return downloadDocument(file, note);
   if (/\.[cm]?[jt]s$/i.test(file)) return importModule(file);
-  if (!/\.py$/i.test(file)) return readDocument(file);
+  if (!/\.py$/i.test(file)) return readDocument(file, note);
   const message =
     'is Python, which can\'t run here; save the config with `builder.write_config("job.yaml")` and pass that';
   throw new InvalidJobError({ path: file, message });

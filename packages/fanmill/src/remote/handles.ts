@@ -1,6 +1,7 @@
-import { collect, mapOrdered, type Row, suggest, toPlain, type Value } from '#base';
+import { collect, type Field, mapOrdered, type Row, suggest, toPlain, type Value } from '#base';
 import { showsRow } from '#run';
 import {
+  type AccountEntry,
   explanationSchema,
   InvalidJobError,
   type Result,
@@ -9,6 +10,7 @@ import {
   type TerminalFailure,
 } from '#schema';
 import {
+  accountPageSchema,
   cancelledSchema,
   datasetSchema,
   failuresPageSchema,
@@ -20,7 +22,7 @@ import {
   savedScoreSchema,
   unresolvedPageSchema,
 } from '#service';
-import { readParquet } from '#tables';
+import { parquetPages } from '#tables';
 import type { RunHandle } from '../backend.ts';
 import type { Api } from './api.ts';
 import { download } from './transfer.ts';
@@ -58,7 +60,7 @@ export class RemoteRun implements RunHandle {
   }
 
   outline: RunHandle['outline'] = async () => (await this.#dataset()).outline;
-  fields: RunHandle['fields'] = async (stage) => (await this.#dataset(stage)).fields;
+  fields: RunHandle['fields'] = async (stage, processor) => (await this.#dataset(stage, processor)).fields;
   metadata: RunHandle['metadata'] = async (stage) => plain((await this.#dataset(stage)).metadata);
   explain: RunHandle['explain'] = async (query) =>
     plain(await this.#api.get(`${this.path}/explanation`, explanationSchema, query));
@@ -72,12 +74,21 @@ export class RemoteRun implements RunHandle {
     await this.#api.post(`${this.path}/cancel`, cancelledSchema, { query: { leave_jobs: true } });
   }
 
-  async *rows(stage?: string): AsyncGenerator<Row[]> {
-    const fields = await this.fields(stage);
-    for await (const { files } of this.#api.pages(`${this.path}/parts`, filesPageSchema, { stage })) {
-      yield* mapOrdered(files, PARTS_AHEAD, async (file) =>
-        readParquet(await download(file, (body) => body.bytes()), fields),
-      );
+  readonly details = this;
+  seedFields = async (): Promise<Field[]> =>
+    (await this.#api.get(`${this.path}/account`, accountPageSchema, { limit: 1 })).seed_fields;
+
+  async *account(stage?: string): AsyncGenerator<AccountEntry> {
+    for await (const page of this.#api.pages(`${this.path}/account`, accountPageSchema, { stage, limit: 10_000 }))
+      yield* page.entries;
+  }
+
+  async *rows(stage?: string, processor?: string): AsyncGenerator<Row[]> {
+    const fields = await this.fields(stage, processor);
+    for await (const { files } of this.#api.pages(`${this.path}/parts`, filesPageSchema, { stage, processor })) {
+      for await (const bytes of mapOrdered(files, PARTS_AHEAD, (file) => download(file, (body) => body.bytes()))) {
+        yield* parquetPages(bytes, fields);
+      }
     }
   }
 
@@ -107,8 +118,8 @@ export class RemoteRun implements RunHandle {
     }
   }
 
-  #dataset(stage?: string): Promise<ReturnType<typeof datasetSchema.parse>> {
-    return this.#api.get(`${this.path}/dataset`, datasetSchema, { stage });
+  #dataset(stage?: string, processor?: string): Promise<ReturnType<typeof datasetSchema.parse>> {
+    return this.#api.get(`${this.path}/dataset`, datasetSchema, { stage, processor });
   }
 }
 

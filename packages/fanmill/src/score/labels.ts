@@ -20,7 +20,8 @@ export async function readLabels(options: ScoreOptions, idColumn: string): Promi
   const labelsById = new Map<string, (string | null)[]>();
   let index = 0;
   const refusal = (message: string): InvalidJobError => {
-    const { row = index + 1, file = against } = (profile.rowNumbers && placeOfRow(profile.rowNumbers, index)) ?? {};
+    const { file_row: row = index + 1, file = against } =
+      (profile.rowNumbers && placeOfRow(profile.rowNumbers, index)) ?? {};
     return new InvalidJobError({ path: `${file}, row ${row}`, message });
   };
   const add = (row: Row): void => {

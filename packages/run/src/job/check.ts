@@ -66,8 +66,14 @@ export async function compileStages(
 }
 
 /** What the user should hear of before the run. */
-export function warningsOf(job: Job, compiled: CompiledStage[], seedNotes: string[]): Warning[] {
+export function warningsOf(
+  job: Job,
+  compiled: CompiledStage[],
+  seedNotes: string[],
+  jobNotes: string[] = [],
+): Warning[] {
   return [
+    ...jobNotes.map((message) => ({ code: 'job_note', column: null, message, count: 1 })),
     ...seedNotes.map((message) => ({ code: 'seed_note', column: null, message, count: 1 })),
     ...compiled.flatMap(({ stage, config, pipeline, outline }) =>
       [...config.warnings, ...pipeline.warnings, ...futileRetries(stage, outline)].map((warning) => ({

@@ -5,7 +5,7 @@ import { InvalidJobError, type Job, type Problem, type Stage, stagesOf, type War
 import type { StageOutline } from '../contract.ts';
 import { pathIn } from './paths.ts';
 
-function predicateOf({ retry_until, config }: Stage): string | null {
+export function predicateOf({ retry_until, config }: Stage): string | null {
   return (retry_until ?? config.record_selection)?.predicate_column ?? null;
 }
 

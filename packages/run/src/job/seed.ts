@@ -6,8 +6,10 @@ import type { Store } from '#store';
 import { openSeed, type Table, type TableProfile } from '#tables';
 import type { Runtime } from '../contract.ts';
 import { seedImageKey } from '../records/media.ts';
+import type { StageInput } from '../records/state.ts';
 import type { Checkpoints } from '../rows/checkpoints.ts';
 import { checkIds } from '../rows/ids.ts';
+import { inputRows } from '../rows/order.ts';
 import { encodeLine, type LinePage, type Snapshot, type SnapshotProgress, writeSnapshot } from '../rows/snapshot.ts';
 import { pathIn } from './paths.ts';
 
@@ -27,6 +29,7 @@ export async function inspectSeed(
   source: SeedSource,
   runtime: Runtime,
   checkpoints: Checkpoints,
+  signal?: AbortSignal,
 ): Promise<Seed> {
   const idColumn = job.seed_id_column;
   const stages = stagesOf(job);
@@ -47,6 +50,9 @@ export async function inspectSeed(
     idColumn,
     wanted: named.filter((name) => !made.has(name)),
     env: runtime.env,
+    clock: runtime.clock,
+    signal,
+    onNotice: (message) => runtime.onEvent?.({ type: 'notice', message }),
     openStore: (location) => runtime.openStore(location),
   });
   const profile = await profileOf(table, checkpoints);
@@ -66,6 +72,14 @@ export async function profileOf(table: Table, checkpoints: Checkpoints): Promise
   if (profile.rowCount === 0)
     throw new InvalidJobError({ path: table.name, message: 'has no rows. A seed needs at least one.' });
   return profile;
+}
+
+export const READING = 2;
+
+/** A run that version 0.1 began goes on with its copy of a seed that is now read otherwise, as the two can't be compared. */
+export function olderCopyNote({ table, profile }: Seed, stored: StageInput): string | null {
+  if (stored.reading !== undefined || !profile.revised || inputRows(stored) !== profile.rowCount) return null;
+  return `${table.name} is now read otherwise than when the run began, so the run goes on with its own copy. Start a new run to read it afresh.`;
 }
 
 function checkIdField(table: Table, fields: Field[], idColumn: string): void {

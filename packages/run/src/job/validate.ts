@@ -44,7 +44,7 @@ export async function validateJob(
         runtime,
       });
     }
-    return { stages, warnings: warningsOf(job, compiled, seed?.profile.notes ?? []) };
+    return { stages, warnings: warningsOf(job, compiled, seed?.profile.notes ?? [], runtime.jobNotes) };
   });
 }
 

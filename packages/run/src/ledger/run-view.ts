@@ -1,6 +1,7 @@
 import { toPlain } from '#base';
 import type { Job, TerminalFailure, UnresolvedSlot } from '#schema';
 import type { Store } from '#store';
+import { placeOfRow } from '#tables';
 import { unaccountedUsage } from '../execute/journal.ts';
 import { stageKey } from '../job/paths.ts';
 import { sequenceOf } from '../job/target.ts';
@@ -46,11 +47,13 @@ export async function* failuresOf(
   run: RunView,
   { only, from = 0 }: { only?: number; from?: number } = {},
 ): AsyncGenerator<TerminalFailure> {
+  const numbers = run.state.stages[0]?.input?.row_numbers;
   let before = 0;
   for (const { stage, stored, policy } of viewStages(run)) {
     for (const round of policy.finalRounds(stored)) {
       for await (const { generation, ...failure } of readFailures(store, round, Math.max(0, from - before))) {
-        if (only === undefined || generation === only) yield { ...stageKey(run.job, stage), ...failure };
+        const place = numbers && failure.source_row_index !== null && placeOfRow(numbers, failure.source_row_index);
+        if (only === undefined || generation === only) yield { ...stageKey(run.job, stage), ...failure, ...place };
       }
       before += round.tally.failed;
     }

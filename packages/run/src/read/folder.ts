@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { type Field, mapOrdered, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
+import { type Field, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
 import {
-  DamagedRunError,
+  type AccountEntry,
   type ExplainQuery,
   type Explanation,
   InvalidJobError,
@@ -20,15 +20,16 @@ import { buildResult } from '../ledger/result.ts';
 import { failuresOf, type RunView, unresolvedOf, viewRun } from '../ledger/run-view.ts';
 import { CANCELLED, writeHalt } from '../records/halt.ts';
 import { findEnding, findRunId, latestInvocation } from '../records/invocation.ts';
-import { findRecord, unlessDamaged } from '../records/io.ts';
+import { findRecord } from '../records/io.ts';
 import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
 import { ownerOf } from '../records/owner.ts';
-import { readPart } from '../records/parts.ts';
 import { loadState, wavesOut } from '../records/state.ts';
 import { cancelJobsKey } from '../records/wave.ts';
 import { plainOrigin } from '../records/work-row.ts';
-import { outputOf, type OutputPart, partsOf, READ_AHEAD } from '../rounds/output.ts';
+import { outputOf, type OutputPart, partsOf } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
+import { accountOf } from './account.ts';
+import { pagesIn, transformedTable } from './data-set.ts';
 import { explain } from './explain.ts';
 import { findScore, saveScore, scoreRun } from './score.ts';
 import { filteredOf } from './filtered.ts';
@@ -69,40 +70,46 @@ export class StoredRun implements RunFolder {
     return (await loadState(this.store))?.state.outline ?? [];
   }
 
-  async fields(stage?: string): Promise<Field[]> {
+  async fields(stage?: string, processor?: string): Promise<Field[]> {
+    if (processor !== undefined) return (await this.#dataSet(stage, processor)).fields;
     const outline = await this.outline();
     return outline[stageIndex(outline, stage)]?.fields ?? [];
   }
 
-  async *rows(stage?: string): AsyncGenerator<Row[]> {
-    const { fields, files } = await this.#dataSet(stage);
-    yield* mapOrdered(files, READ_AHEAD, ({ published, part }) =>
-      readPart(this.store, part.key, part, fields).catch(async (error: unknown) => {
-        const copy =
-          error instanceof DamagedRunError && (await unlessDamaged(readPart(this.store, published, part, fields)));
-        if (!copy) throw error;
-        return copy;
-      }),
-    );
+  async *rows(stage?: string, processor?: string): AsyncGenerator<Row[]> {
+    const { fields, files } = await this.#dataSet(stage, processor);
+    yield* pagesIn(this.store, files, fields);
   }
 
-  async *parts(stage?: string, from = 0): AsyncGenerator<RunFile & { next: number }> {
-    for (const { key, part, batch } of (await this.#dataSet(stage)).files) {
+  async *parts(stage?: string, from = 0, processor?: string): AsyncGenerator<RunFile & { next: number }> {
+    for (const { key, part, batch } of (await this.#dataSet(stage, processor)).files) {
       if (batch >= from) yield { key, size: part.bytes, next: batch + 1 };
     }
+  }
+
+  async seedFields(): Promise<Field[]> {
+    return (await loadState(this.store))?.state.stages[0]?.input?.fields ?? [];
+  }
+
+  async *account(stage?: string, from?: AccountEntry['place']): AsyncGenerator<AccountEntry> {
+    const view = await this.#begun();
+    yield* accountOf(this.store, view, stageIndex(view.state.outline, stage), from);
   }
 
   /** A file's `key` is the published one once those are complete, and until then the part behind it. */
   async #dataSet(
     stage?: string,
+    processor?: string,
   ): Promise<{ fields: Field[]; files: (OutputPart & { key: string; published: string })[] }> {
     const view = await viewRun(this.store);
     const index = view ? stageIndex(view.state.outline, stage) : -1;
     const stored = view?.state.stages[index];
+    const transformed = processor === undefined ? undefined : transformedTable(stored, processor);
     if (!view || !stored) return { fields: [], files: [] };
-    const output = outputOf(view.state, viewStage(view.job, view.state, index));
-    const folder = stage === undefined ? '' : stageFolder(view.job, index);
-    const parts = await partsOf(this.store, stage === undefined ? { ...output, folder: DATA_SET } : output);
+    const output = transformed ?? outputOf(view.state, viewStage(view.job, view.state, index));
+    const isDataSet = stage === undefined && !transformed;
+    const folder = isDataSet ? '' : stageFolder(view.job, index);
+    const parts = await partsOf(this.store, isDataSet ? { ...output, folder: DATA_SET } : output);
     const isPublished = stored.published_by === view.state.generation;
     return {
       fields: output.fields,

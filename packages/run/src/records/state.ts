@@ -4,6 +4,7 @@ import type { StepRecord } from '#reshape';
 import { bindingsSchema } from '#reuse';
 import { lossSchema, reshapeCountsSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
+import type { RowNumbers } from '#tables';
 import type { StageOutline } from '../contract.ts';
 import { cellCountsSchema } from './cell-counts.ts';
 import { decodeChecked, encodeChecked, readChecked } from './checked.ts';
@@ -28,6 +29,9 @@ export type Segment = z.output<typeof segmentSchema>;
 
 const stageInputSchema = z.object({
   fields,
+  /** For a seed: the rules that it was read by. Version 0.1 left this out. */
+  reading: count.optional(),
+  row_numbers: z.custom<RowNumbers>().optional(),
   /** A later stage gets one more segment whenever the stage before it gains rows. */
   segments: z.array(segmentSchema),
   /** For the first stage a digest of the seed's rows; for a later one, the revision of the output that it holds. */

@@ -8,7 +8,7 @@ import { checkResumable, isBinding, mismatch } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { pathIn } from '../job/paths.ts';
-import { copySeed, inspectSeed, type Seed, seedSourceOf } from '../job/seed.ts';
+import { copySeed, inspectSeed, olderCopyNote, READING, type Seed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, orderOf, targetOf } from '../job/target.ts';
 import { today } from '../job/validate.ts';
 import { SUPERSEDED, writeHalt } from '../records/halt.ts';
@@ -50,7 +50,10 @@ export async function admit(
   const earlier = before ? null : await openEarlier(job, runtime, simulate);
   const stored = before?.stages[0]?.input ?? null;
   const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(context)));
-  const seed = source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints)));
+  const inspected =
+    source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints, context.control.stop)));
+  const olderCopy = inspected && stored && olderCopyNote(inspected, stored);
+  const seed = olderCopy ? null : inspected;
 
   const began = before?.today ?? today(runtime);
   const seedFields = seed?.profile.fields ?? stored?.fields ?? null;
@@ -90,7 +93,7 @@ export async function admit(
     outline: compiled.map(({ outline, index }) =>
       index === 0 ? { ...outline, num_records: positionsRead(first) } : outline,
     ),
-    warnings: warningsOf(job, compiled, seed?.profile.notes ?? []),
+    warnings: warningsOf(job, compiled, olderCopy ? [olderCopy] : (seed?.profile.notes ?? []), runtime.jobNotes),
     ...against,
     stages: [first, ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
@@ -143,7 +146,15 @@ async function takeSeed(
     isUsed: used && ((row) => used.has(row)),
     runtime: context.runtime,
   });
-  if (!stored) return { fields, segments: [segment], version: digest, shuffled: {} };
+  if (!stored)
+    return {
+      fields,
+      segments: [segment],
+      version: digest,
+      shuffled: {},
+      reading: READING,
+      row_numbers: seed.profile.rowNumbers,
+    };
   if (stored.version === digest) return stored;
   throw mismatch(
     pathIn(context.job, 0, 'config.seed_config.source'),

@@ -2,11 +2,11 @@ import { posix } from 'node:path';
 import { announcedEncoding, mapOrdered, type Row, STRING } from '#base';
 import type { SeedSource } from '#schema';
 import type { StoredObject } from '#store';
-import { PAGE } from '../cells.ts';
 import { badSeed } from '../format.ts';
 import { profileOf } from '../profile.ts';
 import type { SeedOptions, Table } from '../table.ts';
 import { encodingNamed } from '../text/decode.ts';
+import { numberedPages } from '../values.ts';
 import { absolute, type FoundFiles } from './files.ts';
 import { listFiles, placeOf, readBeside, wholeFile } from './folder.ts';
 import { globMatcher } from './glob.ts';
@@ -66,15 +66,8 @@ export async function directoryTable(source: Source, options: SeedOptions): Prom
     async *read({ rowCount }, cursor) {
       if (rowCount !== files.length)
         throw badSeed(folder.location, 'Files came or went while the folder was being read. Start the run again.');
-      let first = Number(cursor ?? 0);
-      let [rows, size] = [[] as Row[], 0];
-      for await (const row of mapOrdered(files.slice(first), PARALLEL_READS, rowOf)) {
-        size += encoding === null ? 0 : (row.content as string).length;
-        if (rows.push(row) < PAGE.rows && size < PAGE.characters) continue;
-        yield { rows, cursor: first };
-        [first, rows, size] = [first + rows.length, [], 0];
-      }
-      if (rows.length > 0) yield { rows, cursor: first };
+      const first = Number(cursor ?? 0);
+      yield* numberedPages(mapOrdered(files.slice(first), PARALLEL_READS, rowOf), first);
     },
     readBeside: (path) => readBeside(folder, path),
   };

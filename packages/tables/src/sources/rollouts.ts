@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { BOOL, counted, type Field, INT, JSON_TEXT, type PlainValue, type Row, STRING } from '#base';
+import { BOOL, counted, type Field, INT, JSON_TEXT, mapOrdered, type PlainValue, type Row, STRING } from '#base';
 import { LIMITS, type SeedSource } from '#schema';
 import type { StoredObject } from '#store';
 import { bytesOf } from '../byte-source.ts';
-import { isTooDeep, isTooLarge, mebibytes, PAGE, textLength } from '../cells.ts';
+import { isTooDeep, isTooLarge, mebibytes } from '../cells.ts';
 import { badSeed } from '../format.ts';
 import { profileOf } from '../profile.ts';
 import { atif } from '../rollouts/atif.ts';
@@ -15,6 +15,7 @@ import { hermes } from '../rollouts/hermes.ts';
 import { pi } from '../rollouts/pi.ts';
 import { jsonObject, MalformedLog, type RolloutFormat, type Trace } from '../rollouts/trace.ts';
 import type { SeedOptions, Table } from '../table.ts';
+import { numberedPages } from '../values.ts';
 import { findDirectory } from './directory.ts';
 import type { FoundFiles } from './files.ts';
 import { type Folder, fileIn, listFiles, placeOf, readBeside } from './folder.ts';
@@ -110,18 +111,13 @@ export async function rolloutTable(source: Source, options: SeedOptions): Promis
     },
     async *read({ layout }, cursor) {
       const skipped = new Set(layout as string[]);
-      let first = Number(cursor ?? 0);
-      let [rows, characters] = [[] as Row[], 0];
-      for (const file of files.filter(({ key }) => !skipped.has(key)).slice(first)) {
+      const first = Number(cursor ?? 0);
+      const rows = mapOrdered(files.filter(({ key }) => !skipped.has(key)).slice(first), 1, async (file) => {
         const row = await read(file);
-        if (typeof row === 'string')
-          throw badSeed(placeOf(folder, file.key), 'The file changed while it was being read. Start the run again.');
-        characters += textLength(row);
-        if (rows.push(row) < PAGE.rows && characters < PAGE.characters) continue;
-        yield { rows, cursor: first };
-        [first, rows, characters] = [first + rows.length, [], 0];
-      }
-      if (rows.length > 0) yield { rows, cursor: first };
+        if (typeof row !== 'string') return row;
+        throw badSeed(placeOf(folder, file.key), 'The file changed while it was being read. Start the run again.');
+      });
+      yield* numberedPages(rows, first);
     },
     readBeside: (path) => readBeside(folder, path),
   };

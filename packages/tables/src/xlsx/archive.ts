@@ -1,4 +1,6 @@
 /** A workbook as a zip of XML parts, each read as a stream. */
+// oxlint-disable-next-line typescript/triple-slash-reference -- A program that imports this source needs them too.
+/// <reference path="./saxen.d.ts" />
 import { crc32 } from 'node:zlib';
 import { Parser } from 'saxen';
 import yauzl from 'yauzl';

@@ -2,7 +2,8 @@ import { type Command, Option } from 'commander';
 import type { ExportFormat } from '#tables';
 import type { EndedRun } from '../../backend.ts';
 import { Client } from '../../client.ts';
-import { EXPORT_FORMATS, exportToFile } from '../../export.ts';
+import { exportToFile } from '../../export.ts';
+import { EXPORT_FORMATS } from '../../exporting/options.ts';
 import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../../local.ts';
 import {
   backendFor,
@@ -86,6 +87,7 @@ async function exportBeside({ result, handle }: EndedRun, flags: CreateFlags, te
   const folder = flags.remote === undefined ? handle.location : flags.out;
   if (!format || !folder || (result.status !== 'succeeded' && result.status !== 'partial')) return;
   const file = inside(folder, `${datasetName}.${format}`);
-  await exportToFile(handle, file, { format });
+  const { warnings } = await exportToFile(handle, file, { format });
+  for (const { message } of warnings) terminal.log(oneLine(message));
   terminal.log(`Wrote ${oneLine(fromHere(file))}`);
 }

@@ -55,7 +55,7 @@ function cellsOf(item: Item): Record<string, string> {
   const identity = {
     ...(item.stage !== undefined && { stage: oneLine(item.stage) }),
     ...('seed_row_index' in item && { row: String(item.seed_row_index) }),
-    source_row: String(item.source_row_index ?? '-'),
+    source_row: `${item.source_row_index ?? '-'}${placeInFile(item)}`,
     id: [item.group_key && item.seed_record_id === null ? '' : oneLine(item.seed_record_id ?? '-'), placeOf(item)]
       .filter(Boolean)
       .join(' '),
@@ -65,4 +65,8 @@ function cellsOf(item: Item): Record<string, string> {
     return { ...identity, column: oneLine(item.column ?? '-'), kind: item.failure_kind, reason: oneLine(item.reason) };
   }
   return { ...identity, state: item.state, attempts: String(item.attempts), predicate: String(item.predicate) };
+}
+
+function placeInFile(item: Item): string {
+  return 'file_row' in item ? ` (row ${item.file_row} of ${oneLine(item.file ?? 'the file')})` : '';
 }

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
 import { collect, type Field, FLOAT, float, INT, JSON_TEXT, type Row, STRING } from '#base';
-import { duckdb, saved } from '../test/files.ts';
-import { type ExportFormat, exportRows } from './index.ts';
+import { duckdb, saved } from '../../test/files.ts';
+import { type ExportFormat, exportRows } from '../index.ts';
 
 const FIELDS: Field[] = [
   { name: 'text', type: STRING },
