@@ -152,6 +152,74 @@ describe.skipIf(isSkipped)('the report in Chromium', () => {
     expect(await search('#unresolved', '')).toEqual(['1E0', '2E0', '3E0']);
   });
 
+  it('says which column cost what, how its values are spread, and how it scored', async () => {
+    const server = await startModelServer(({ prompt, repeat, path }) => {
+      if (path.endsWith('/embeddings')) return undefined;
+      const n = Number.parseInt(prompt, 10);
+      if (n === 12 || (n <= 3 && repeat === 0)) return 'No JSON.';
+      const steps = [{ minutes: n * 1.5 }];
+      return JSON.stringify({
+        topic: n % 2 ? '<i>odd</i>' : 'even',
+        urgent: n > 9,
+        why: `${n} ${'word '.repeat(200)}end`,
+        steps,
+      });
+    });
+    onTestFinished(() => server.close());
+    const price = { input_usd_per_million_tokens: 1000, output_usd_per_million_tokens: 2000 };
+    const providers = [{ name: 'openai', endpoint: server.url, models: { small: price, vectors: price } }];
+    const inference_parameters = { generation_type: 'embedding', dimensions: 256 };
+    const embedder = { alias: 'embedder', provider: 'openai', model: 'vectors', inference_parameters };
+    const steps = { type: 'array', items: { type: 'object', properties: { minutes: { type: 'number' } } } };
+    const properties = {
+      topic: { enum: ['<i>odd</i>', 'even'] },
+      urgent: { type: 'boolean' },
+      why: { type: 'string' },
+      steps,
+    };
+    const columns = [
+      {
+        ...note,
+        name: 'triage',
+        column_type: 'llm-structured',
+        prompt: '{{ n }}',
+        output_format: { type: 'object', properties },
+      },
+      { name: 'vector', column_type: 'embedding', model_alias: 'embedder', target_column: 'triage' },
+    ];
+    const config = { seed_config: numbered(12), model_configs: [...model_configs, embedder], columns };
+    const run = await create({ config, seed_id_column: 'id', run_config: { buffer_size: 5 } }, {}, providers);
+    const against = [1, 2, 3, 12].map((n) => ({ id: `${n}E0`, truth: n === 1 ? '<I>ODD</I>' : 'even' }));
+    await run.score({ against, columns: { 'triage.topic': 'truth' } });
+    await open(run);
+
+    const [dearest, other] = await texts('#column-cost tbody tr');
+    expect([dearest, other]).toEqual([
+      expect.stringMatching(/^triage 20 8 200 100 \$0\.40 /),
+      expect.stringMatching(/^vector \d+ 0 /),
+    ]);
+    expect(await texts('figure')).toEqual([
+      'triage.topic <i>odd</i> 6 54.5% even 5 45.5%',
+      'triage.urgent false 9 81.8% true 2 18.2%',
+      expect.stringMatching(/^triage\.steps\[]\.minutes .*min 1\.5 median 9 mean 9 max 16\.5/),
+    ]);
+    expect(await texts('#score .shares b')).toEqual(['50.0%', '2', '1', '1']);
+    expect(await texts('#score .grid tbody tr')).toEqual(['<i>odd</i> 1 0 0', 'even 1 1 1']);
+    await page.getByText('1 disagreement').click();
+    expect(await texts('#score details tbody tr')).toEqual(['3E0 even <i>odd</i>']);
+
+    const [long, vector] = await texts('#samples dd summary');
+    expect([long.slice(0, 23), vector]).toEqual(['1,005 characters 1 word', '1 vector of 256 numbers']);
+    expect((await texts('#samples dd')).join()).not.toContain('word end');
+    await page.locator('#samples dd summary').first().click();
+    expect((await texts('#samples dd')).join()).toContain('word end');
+
+    await new Fanmill({ providers }).resume(run.location, { retry_failed: true });
+    await open(run);
+    expect(await texts('nav a')).not.toContain('Score');
+    expect((await texts('#column-cost tbody tr'))[0]).toMatch(/^triage 26 13 /);
+  });
+
   it('finds any of 100,000 failures of an all-failed run, and keeps the page small', async () => {
     const seed = Array.from({ length: 100_000 }, (_, n) => ({ id: `town-${99_999 - n}` }));
     const config = { columns: [expression('number', '{{ id }}', { dtype: 'int' })] };

@@ -22,6 +22,8 @@ export interface Cell {
   callModel<R extends ModelRequest>(alias: string, request: R): Promise<ModelReplies[R['kind']]>;
   /** Journals other work inside a cell, such as a tool call. The key must hold all that the result depends on. */
   remember<T extends Value>(key: string, work: () => Promise<T>): Promise<T>;
+  /** Counts that a reply was refused, and that the model is asked again. */
+  countCorrection(): void;
   /** Counts something for the closing summary. The message is as safe as a failure's reason. */
   warn(code: string, message: string): void;
   /** Stores a generated image with the run, and returns its path there: `images/<column>/<id>.<extension>`. */

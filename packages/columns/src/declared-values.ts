@@ -1,10 +1,10 @@
 import type { PlainRow, PlainValue } from '#base';
 import type { ColumnConfig } from '#schema';
-import { branchesOf, expand } from './json-schema/document.ts';
+import { asObject, branchesOf, expand } from './json-schema/document.ts';
 import { propertySchemas } from './json-schema/shape.ts';
 
-/** The values that a column's config allows at a path inside its cell. Null where it does not list them. */
-export function declaredValues(config: ColumnConfig, path: readonly string[]): PlainValue[] | null {
+/** The values that a column's config lists, if it does, at a path inside its cell, where null stands for a list's items. */
+export function declaredValues(config: ColumnConfig, path: readonly (string | null)[]): PlainValue[] | null {
   if (config.column_type === 'llm-judge') {
     const options = config.scores.find(({ name }) => name === path[0])?.options;
     return options && path[1] === 'score' ? Object.keys(options) : null;
@@ -12,7 +12,11 @@ export function declaredValues(config: ColumnConfig, path: readonly string[]): P
   if (config.column_type !== 'llm-structured') return null;
   const root = config.output_format;
   const partsOf = (schemas: PlainRow[]): PlainRow[] => expand(root, schemas, branchesOf);
-  const parts = path.reduce((above, key) => partsOf(propertySchemas(above, key)), partsOf([root]));
+  const parts = path.reduce(
+    (above, key) =>
+      partsOf(key === null ? above.map(({ items }) => asObject(items) ?? {}) : propertySchemas(above, key)),
+    partsOf([root]),
+  );
   const values = parts.flatMap((part) => (Array.isArray(part.enum) ? part.enum : [part.const ?? null]));
   return values.some((value) => value !== null) ? values.filter((value) => value !== null) : null;
 }

@@ -13,6 +13,16 @@ const histogramSchema = z.object({
 });
 export type Histogram = z.output<typeof histogramSchema>;
 
+const distributionSchema = z.object({
+  histogram: histogramSchema.optional(),
+  min: figure,
+  median: figure,
+  mean: figure,
+  max: figure,
+  stddev: figure,
+});
+export type Distribution = z.output<typeof distributionSchema>;
+
 const statisticsSchema = z.object({
   column_name: z.string(),
   column_type: z.string(),
@@ -24,16 +34,7 @@ const statisticsSchema = z.object({
   num_valid_records: figure,
   output_tokens_mean: figure,
   estimated: z.array(z.string()).default([]),
-  distribution: measured(
-    z.object({
-      histogram: histogramSchema.optional(),
-      min: figure,
-      median: figure,
-      mean: figure,
-      max: figure,
-      stddev: figure,
-    }),
-  ),
+  distribution: measured(distributionSchema),
 });
 export type ColumnStatistics = z.output<typeof statisticsSchema>;
 
@@ -43,6 +44,15 @@ const judgeProfileSchema = z.object({
   score_distributions: z.object({ histograms: z.record(z.string(), measured(histogramSchema)) }),
 });
 export type JudgeProfile = z.output<typeof judgeProfileSchema>;
+
+const columnUsageSchema = z.object({
+  requests: z.number(),
+  corrections: z.number(),
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  cost_usd: z.number().nullable(),
+});
+export type ColumnUsage = z.output<typeof columnUsageSchema>;
 
 const policySchema = z.object({ predicate_column: z.string() }).optional();
 
@@ -55,6 +65,10 @@ const metadataSchema = z.object({
   }),
   column_statistics: z.array(statisticsSchema),
   column_profiles: z.array(judgeProfileSchema).default([]),
+  value_distributions: z
+    .array(distributionSchema.extend({ name: z.string(), estimated: z.array(z.string()).default([]) }))
+    .default([]),
+  column_usage: z.record(z.string(), columnUsageSchema).default({}),
   record_retry: policySchema,
   record_selection: policySchema,
 });

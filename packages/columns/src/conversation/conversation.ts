@@ -78,6 +78,7 @@ async function talk(opening: Message[], rules: Rules, cell: Cell, refused: Refus
     if (++tries === maxTries) {
       throw new CellError('invalid_output', value.reason(`after ${counted(tries, 'try', 'tries')}`));
     }
+    cell.countCorrection();
     messages = tries % triesPerStart === 0 ? restartPoint : [...messages, textMessage('user', value.complaint)];
   }
 }

@@ -6,6 +6,7 @@ import { mergeScores } from './scores.ts';
 import type { ColumnSketch } from './sketch.ts';
 import { type Merged, statisticsOf } from './statistics.ts';
 import { mergeTallies } from './tally.ts';
+import { describeValues, mergeValues, type ValuesSketch } from './values.ts';
 
 /** `parseJson` reads some of a sketch's numbers as marked floats, and the largest as bigints. */
 function withPlainNumbers(value: Value): PlainValue {
@@ -23,6 +24,8 @@ function mergeInto(column: Merged, sketch: ColumnSketch): void {
   if (sketch.input_tokens) column.input_tokens = mergeNumbers(column.input_tokens ?? null, sketch.input_tokens);
   if (column.tally) column.tally = mergeTallies(column.tally, sketch.tally ?? null);
   if (column.valid !== undefined) column.valid += sketch.valid ?? 0;
+  const { values } = sketch;
+  column.values = values && column.values?.map((one, index) => mergeValues(one, values[index] as ValuesSketch));
   if (column.scores) column.scores = column.scores.map((score, index) => mergeScores(score, sketch.scores?.[index]));
 }
 
@@ -53,6 +56,11 @@ export class Profile {
   /** The `column_statistics` of `metadata.json`. */
   statistics(): PlainRow[] {
     return [...this.#columns.values()].map(statisticsOf);
+  }
+
+  /** The `value_distributions` of `metadata.json`. */
+  valueDistributions(): PlainRow[] {
+    return [...this.#columns.values()].flatMap(({ values = [] }) => values.flatMap(describeValues));
   }
 
   /** The score distributions of each judge column. */

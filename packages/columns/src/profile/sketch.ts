@@ -16,6 +16,7 @@ import { hashValue } from './hash.ts';
 import { type NumbersSketch, sketchNumbers } from './numbers.ts';
 import { type ScoreSketch, sketchScore } from './scores.ts';
 import { type Category, type Tally, tallyOf } from './tally.ts';
+import { sketchValues, type ValuesSketch } from './values.ts';
 
 const BYTES_PER_TOKEN = 4;
 const LARGEST_SAMPLE = 200;
@@ -40,6 +41,8 @@ export type ColumnSketch = {
   input_tokens?: NumbersSketch | null;
   valid?: number;
   scores?: ScoreSketch[];
+  /** Absent if some batch was sketched by a version that had none. */
+  values?: ValuesSketch[] | undefined;
 };
 
 function simpleType(type: FieldType): string {
@@ -136,6 +139,7 @@ export function sketchRows(
       records: cells.length,
       nulls: cells.length - values.length,
       distinct: sketchDistinct(values),
+      values: sketchValues(config, field.type, values),
       ...detailsOf(config, values),
     };
     if (promptBytes) {

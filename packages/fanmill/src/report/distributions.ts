@@ -1,16 +1,22 @@
 import { counted, getOwn } from '#base';
 import { grouped, oneLine } from '../cli/text.ts';
-import type { ColumnStatistics, Histogram, JudgeProfile } from '../metadata.ts';
+import type { ColumnStatistics, Distribution, Histogram, JudgeProfile } from '../metadata.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
 import { bar, byStage, Figure, note, percent, type Section, table } from './widgets.ts';
+
+type Estimated = Pick<ColumnStatistics, 'estimated'>;
 
 const MOST_BARS = 10;
 const SUMMARY_FIGURES = ['min', 'median', 'mean', 'max', 'stddev'] as const;
 
 export function distributionsSection(stages: StageFacts[]): Section {
   const body = byStage(stages, distributionsOf);
-  return { id: 'distributions', title: 'Distributions', body: body && [note('Lost rows are not counted here.'), body] };
+  return {
+    id: 'distributions',
+    title: 'Distributions',
+    body: body && [note('Lost rows and empty cells are not counted here.'), body],
+  };
 }
 
 function distributionsOf({ metadata }: StageFacts): Content {
@@ -18,7 +24,11 @@ function distributionsOf({ metadata }: StageFacts): Content {
   if (!metadata || columns.length === 0) return null;
   // Each profiler has an entry for each judge, and they differ only in their summaries.
   const judges = new Map(metadata.column_profiles.map((profile) => [profile.column_name, profile]));
-  const charts = [...columns.flatMap(columnChart), ...[...judges.values()].flatMap(scoreCharts)];
+  const charts = [
+    ...columns.flatMap(columnChart),
+    ...metadata.value_distributions.map((one) => distributionChart(one.name, one, one)),
+    ...[...judges.values()].flatMap(scoreCharts),
+  ];
   return [
     charts.length > 0 && html`<div class="charts">${charts}</div>`,
     statisticsTable(columns),
@@ -26,7 +36,7 @@ function distributionsOf({ metadata }: StageFacts): Content {
   ];
 }
 
-function about({ estimated }: ColumnStatistics, figure: string): string {
+function about({ estimated }: Estimated, figure: string): string {
   return estimated.includes(figure) ? '≈ ' : '';
 }
 
@@ -57,17 +67,20 @@ function columnChart(column: ColumnStatistics): Markup[] {
     const counts = [valid, column.num_records - column.num_null - valid];
     return [chart(column_name, bars({ categories: ['valid', 'not valid'], counts }))];
   }
-  if (!distribution) return [];
-  if (distribution.histogram) return [chart(column_name, bars(distribution.histogram))];
+  return distribution ? [distributionChart(column_name, distribution, column)] : [];
+}
+
+function distributionChart(title: string, distribution: Distribution, column: Estimated): Markup {
+  if (distribution.histogram) return chart(title, bars(distribution.histogram));
   const figures = SUMMARY_FIGURES.map((name) => {
     const value = distribution[name]?.toLocaleString('en-US');
     return value !== undefined && html`<div><dt>${name}</dt><dd>${about(column, name)}${value}</dd></div>`;
   });
-  return [chart(column_name, [range(distribution), html`<dl class="figures">${figures}</dl>`])];
+  return chart(title, [range(distribution), html`<dl class="figures">${figures}</dl>`]);
 }
 
 /** A line from the least to the greatest, with a band of one deviation around the mean and a dot at the median. */
-function range({ min, max, mean, median, stddev }: NonNullable<ColumnStatistics['distribution']>): Content {
+function range({ min, max, mean, median, stddev }: Distribution): Content {
   if (min == null || max == null || mean == null || median == null || stddev == null || min === max) return null;
   const at = (value: number): number => Math.round(100 * Math.min(1, Math.max(0, (value - min) / (max - min))));
   const [low, high] = [at(mean - stddev), at(mean + stddev)];
@@ -96,6 +109,6 @@ function bars({ categories, counts }: Histogram): Markup {
     ({ label, count }) =>
       html`<dt>${oneLine(label, 60)}</dt><dd>${bar([['amount', count]], longest)}</dd><dd class="n">${grouped(count)}</dd><dd class="n note">${percent(count, total)}</dd>`,
   );
-  const others = `${counted(all.length - shown.length, 'other value')}: ${counted(rest, 'row')} (${percent(rest, total)})`;
+  const others = `${counted(all.length - shown.length, 'other value')}: ${grouped(rest)} (${percent(rest, total)})`;
   return html`<dl class="bars">${lines}</dl>${shown !== all && note(others)}`;
 }

@@ -4,7 +4,7 @@ import { type Attempt, type ModelUsage, type Result, totalUsage } from '#schema'
 import { dollars, grouped } from '../cli/text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html } from './html.ts';
-import { bar, byStage, type Cell, Figure, note, percent, type Section, table } from './widgets.ts';
+import { byStage, type Cell, Figure, meter, note, type Section, table } from './widgets.ts';
 
 export function attemptsSection(stages: StageFacts[]): Section {
   return { id: 'attempts', title: 'Attempts', body: byStage(stages, attemptsOf) };
@@ -35,8 +35,7 @@ function attemptsOf({ retry, status }: StageFacts): Content {
 }
 
 function acceptance({ accepted, candidates, cancelled }: Attempt): Content {
-  const ended = candidates - cancelled;
-  return html`<span class="meter">${bar([['produced', accepted]], ended)}<span>${percent(accepted, ended)}</span></span>`;
+  return meter('produced', accepted, candidates - cancelled);
 }
 
 const USAGE_HEADS = ['Model', 'Requests', 'Errors', 'Throttled', 'Tokens in', 'Tokens out', 'Cost'];

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { RunHandle } from '../backend.ts';
 import { writeWhole } from '../export.ts';
+import { columnCostSection } from './column-cost.ts';
 import { distributionsSection } from './distributions.ts';
 import { attemptsSection, usageSection } from './effort.ts';
 import { stageFacts } from './facts.ts';
@@ -9,6 +10,7 @@ import { html, Markup } from './html.ts';
 import { failuresSection, unresolvedSection } from './losses.ts';
 import { header, ledgerSection, warningsSection } from './overview.ts';
 import { samplesSection } from './samples.ts';
+import { scoreSection } from './score.ts';
 import { SCRIPT } from './script.ts';
 import { STYLE } from './style.ts';
 import type { Section } from './widgets.ts';
@@ -21,11 +23,13 @@ export async function report(handle: RunHandle, file?: string): Promise<string> 
   const { source } = page(`${name}: ${result.status}`, header(name, result), [
     ledgerSection(result, stages),
     warningsSection(result),
+    scoreSection(await handle.savedScore()),
     graphSection(stages),
     await failuresSection(handle, result),
     attemptsSection(stages),
     await unresolvedSection(handle, result),
     usageSection(result, stages),
+    columnCostSection(stages),
     distributionsSection(stages),
     samplesSection(stages),
   ]);

@@ -65,18 +65,20 @@ footer { margin-top: 3rem; padding-top: 1rem; border-top: 1px solid var(--line) 
 
 .bar { display: block; width: 100%; height: .55rem; border-radius: 3px; background: var(--panel) }
 .bar rect { fill: var(--swatch, var(--tone)) }
-.ledger .bar { height: 1rem; border-radius: 5px }
-.ledger dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: .9rem 1rem; margin-top: 1rem }
-.ledger dt { font-size: .9rem; text-transform: capitalize }
-.ledger dt::before {
+:is(.ledger, .shares) .bar { height: 1rem; border-radius: 5px }
+:is(.ledger, .shares) dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: .9rem 1rem; margin-top: 1rem }
+:is(.ledger, .shares) dt { font-size: .9rem; text-transform: capitalize }
+:is(.ledger, .shares) dt::before {
   content: ""; display: inline-block; width: .6rem; height: .6rem; margin-right: .4rem; border-radius: 2px;
   background: var(--swatch, var(--tone));
 }
-.ledger b { font-size: 1.5rem; line-height: 1.25; letter-spacing: -.02em }
-.ledger span { margin-left: .2rem }
-.ledger span, .ledger .none { color: var(--quiet) }
-.ledger .none b { font-weight: 400 }
-.ledger .none dt::before { opacity: .35 }
+:is(.ledger, .shares) b { font-size: 1.5rem; line-height: 1.25; letter-spacing: -.02em }
+:is(.ledger, .shares) span { margin-left: .2rem }
+:is(.ledger, .shares) span, :is(.ledger, .shares) .none { color: var(--quiet) }
+:is(.ledger, .shares) .none b { font-weight: 400 }
+:is(.ledger, .shares) .none dt::before { opacity: .35 }
+.shares .whole dt::before { display: none }
+.shares .whole { grid-column: span 2 }
 
 .graph { padding: 1.25rem; border-radius: 10px; background: var(--panel); overflow-x: auto }
 .graph svg { display: block; margin: auto }
@@ -102,7 +104,13 @@ table .n + :not(.n) { padding-left: 1.25rem }
 td code, td[data-label="Kind"] { white-space: nowrap }
 td[data-label="Id"] { font-family: var(--mono); font-weight: 600 }
 .meter { display: grid; grid-template-columns: minmax(8rem, 1fr) 3.5rem; gap: .6rem; align-items: center }
-td[data-label="Acceptance"] { width: 36% }
+td:has(> .meter) { width: 30% }
+.grid { overflow-x: auto }
+.grid table { width: auto }
+.grid caption { padding-bottom: .2rem; text-align: left; white-space: nowrap }
+.grid :is(th, td) { min-width: 4rem; padding: .4rem .75rem }
+.grid th:first-child { padding-left: 0 }
+.grid :is(.produced, .failed) { color: var(--tone); background: color-mix(in srgb, var(--tone) 10%, var(--paper)); font-weight: 600 }
 
 section > .finder { margin-top: 1.5rem }
 .controls { display: flex; flex-wrap: wrap; gap: .6rem 1rem; align-items: end; margin-bottom: .6rem }
@@ -133,11 +141,16 @@ details { border-bottom: 1px solid var(--line) }
 summary { padding: .45rem 0; overflow: hidden; color: var(--quiet); text-overflow: ellipsis; white-space: nowrap; cursor: pointer }
 summary b { margin: 0 .5rem 0 .25rem; color: var(--ink) }
 details dl {
-  display: grid; grid-template-columns: fit-content(30%) 1fr; gap: .3rem 1.5rem; margin-bottom: .75rem;
+  display: grid; grid-template-columns: fit-content(30%) minmax(0, 1fr); gap: .3rem 1.5rem; margin-bottom: .75rem;
   padding: .9rem 1rem; border-radius: 10px; background: var(--panel);
 }
 details dt { color: var(--quiet); font: .82rem/1.65 var(--mono) }
 details dd { white-space: pre-wrap; unicode-bidi: plaintext }
+details.folded { border: 0 }
+section > .folded { margin-top: .4rem }
+section > .folded > summary { color: var(--ink); font-weight: 600 }
+dd > .folded > summary { padding: 0; color: var(--ink) }
+.folded[open] .start { display: none }
 .literal { color: var(--blue) }
 
 @media screen and (min-width: 56rem) {
@@ -150,13 +163,13 @@ details dd { white-space: pre-wrap; unicode-bidi: plaintext }
 @media screen and (max-width: 50rem) {
   body { padding: 1.5rem 1rem }
   .graph { padding: 1rem .5rem }
-  thead { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%) }
-  tbody tr { display: flex; flex-wrap: wrap; gap: .1rem 1rem; padding: .55rem 0; border-bottom: 1px solid var(--line) }
-  td, td.n, table .n + td:not(.n) { min-width: 0; padding: 0; border: 0; text-align: left }
+  table[aria-label] thead { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%) }
+  table[aria-label] tr { display: flex; flex-wrap: wrap; gap: .1rem 1rem; padding: .55rem 0; border-bottom: 1px solid var(--line) }
+  table[aria-label] :is(td, td.n, .n + td:not(.n)) { min-width: 0; padding: 0; border: 0; text-align: left }
   td:empty { display: none }
   td::before { content: attr(data-label) " "; color: var(--quiet); font: .8rem system-ui, sans-serif }
-  td:first-child, td[data-label="Acceptance"] { width: 100% }
-  td[data-label="Acceptance"]::before { display: none }
+  td:first-child, td:has(> .meter) { width: 100% }
+  td:has(> .meter)::before, .grid td::before { display: none }
   .controls label { flex-grow: 1 }
   .controls output { width: 100% }
   details dl { display: block }

@@ -62,6 +62,16 @@ export function bar(parts: (readonly [colour: string, count: number])[], whole: 
   return html`<svg class="bar" aria-hidden="true">${rectangles}</svg>`;
 }
 
+/** One share as a bar, with its percentage beside it. */
+export function meter(colour: string, part: number, whole: number): Markup {
+  return html`<span class="meter">${bar([[colour, part]], whole)}<span>${percent(part, whole)}</span></span>`;
+}
+
+/** Something that opens on a click. */
+export function folded(summary: Content, body: Content): Markup {
+  return html`<details class="folded"><summary>${summary}</summary>${body}</details>`;
+}
+
 export function note(text: Content): Markup {
   return html`<p class="note">${text}</p>`;
 }

@@ -1,14 +1,40 @@
+/** What each column's cells cost, read from the journal. Usage is kept by model, and estimates and the report need it by column. */
 import type { ModelUsage } from '#schema';
 import { addColumnCounts, type CellCounts, NO_CELLS } from '../records/cell-counts.ts';
 
-/** What each column's cells cost in one try. Usage is kept by model, and a later estimate needs it by column. */
-export class CellMeter {
-  /** Undefined until something is spent. */
-  counts: CellCounts | undefined;
+/** In place of a digest, marks that a cell asked again. Like a reply, it is written once however often the cell is replayed. */
+export const CORRECTION = 'correction';
 
-  spend(column: string, usage: Partial<ModelUsage>, isCellsFirst: boolean): void {
-    const { requests = 0, input_tokens = 0, output_tokens = 0, cost_usd = null } = usage;
-    const spent = { ...NO_CELLS, requests, input_tokens, output_tokens, cost_usd, paid: Number(isCellsFirst) };
-    addColumnCounts((this.counts ??= {}), column, spent);
+/** A reply that was paid for, or with no usage a correction. */
+export interface Charge {
+  row: number;
+  column: string;
+  usage: Partial<ModelUsage> | undefined;
+}
+
+export function chargesOf(
+  kept: (Omit<Charge, 'usage'> & { key: string }) | undefined,
+  usage: Charge['usage'],
+): Charge[] {
+  return kept && (usage || kept.key === CORRECTION) ? [{ row: kept.row, column: kept.column, usage }] : [];
+}
+
+export function meterCells(charges: Charge[]): CellCounts {
+  const counts: CellCounts = {};
+  const cells = new Set<string>();
+  for (const { row, column, usage } of charges) {
+    const { requests = 0, input_tokens = 0, output_tokens = 0, cost_usd = null } = usage ?? {};
+    const known = cells.size;
+    const paid = usage ? cells.add(`${row} ${column}`).size - known : 0;
+    addColumnCounts(counts, column, {
+      ...NO_CELLS,
+      requests,
+      input_tokens,
+      output_tokens,
+      cost_usd,
+      paid,
+      corrections: usage ? 0 : 1,
+    });
   }
+  return counts;
 }

@@ -5,7 +5,7 @@ import type { Recollection } from '#reuse';
 import { addModelUsage, CellError, Interrupted } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { readImage, saveImage } from '../records/media.ts';
-import type { CellMeter } from './cell-meter.ts';
+import { CORRECTION } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { digestOf, type Journal } from './journal.ts';
 
@@ -34,7 +34,6 @@ export interface BatchScope extends Equipment, Pick<RunContext, 'store' | 'contr
   queue: CallQueue | null;
   /** Earlier tries ran out of time with nothing to show, so a call that does so again loses its row. */
   lastChance: boolean;
-  meter: CellMeter;
   drawOf(position: number): number;
   hasEnded(row: number): boolean;
   warn(row: number, column: string, code: string, message: string): void;
@@ -62,6 +61,7 @@ export class BatchCell implements Cell {
   isOldNews = false;
   /** What it has asked so far. The same question can come up again, as in a restart. */
   #asked: string[] | undefined;
+  #corrections = 0;
 
   constructor(scope: BatchScope, row: number, task: number, position: number, isSalvage: boolean) {
     this.#scope = scope;
@@ -94,7 +94,7 @@ export class BatchCell implements Cell {
   }
 
   async callModel<R extends ModelRequest>(alias: string, request: R): Promise<ModelReplies[R['kind']]> {
-    const { gateway, budget, journal, control, progress, lastChance, meter } = this.#scope;
+    const { gateway, budget, journal, control, progress, lastChance } = this.#scope;
     const key = requestKey(alias, request);
     const known = this.recollection?.reply(alias, (then) => requestKey(then, request)) ?? this.recall(key);
     if (known) return known.value as unknown as ModelReplies[R['kind']];
@@ -118,7 +118,6 @@ export class BatchCell implements Cell {
         onOutcome: (model, usage, reply) => {
           markSent(false);
           budget?.spend(usage);
-          if (reply) meter.spend(this.column, usage, !this.hasPaid);
           addModelUsage(progress.usage, model, usage);
           this.hasPaid ||= Boolean(reply);
           const value = reply as unknown as Value;
@@ -166,6 +165,11 @@ export class BatchCell implements Cell {
   /** Nothing new is paid for once the run is stopping or the row is lost. */
   checkWanted(): void {
     if (this.#scope.control.stop.aborted || this.#scope.hasEnded(this.row)) throw new Interrupted();
+  }
+
+  countCorrection(): void {
+    if (!this.#scope.journal.recall(this.position, this.column, CORRECTION, this.#corrections++))
+      this.keep(CORRECTION, null);
   }
 
   warn(code: string, message: string): void {

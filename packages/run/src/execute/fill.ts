@@ -9,7 +9,6 @@ import { addWarnings } from '../records/tally.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { AnswerSource } from './answers.ts';
 import { BatchCell, type BatchScope, type CallQueue } from './cell.ts';
-import { CellMeter } from './cell-meter.ts';
 import type { Equipment } from './equipment.ts';
 import { journalledFailures, rowLoser } from './failure.ts';
 import type { Journal } from './journal.ts';
@@ -55,7 +54,6 @@ export async function fillRows(
     control,
     progress,
     journal,
-    meter: new CellMeter(),
     drawOf,
     queue,
     lastChance: journal.idleTries >= IDLE_TRIES,
@@ -66,7 +64,6 @@ export async function fillRows(
       warnings.set(row, [...known, { code, column, message, count: 1 }]);
     },
   };
-  for (const { column, usage, isFirst } of journal.deliveries) scope.meter.spend(column, usage, isFirst);
   const onFault = (error: unknown): void => {
     const isHalt = haltFor(error) !== null;
     if (!isHalt) faults.push(error);
@@ -108,12 +105,7 @@ export async function fillRows(
   });
   if (faults.length > 0) throw faults[0];
 
-  const filled: Filled = {
-    done: [],
-    failures: journalledFailures(journal, given),
-    warnings: [],
-    cells: scope.meter.counts,
-  };
+  const filled: Filled = { done: [], failures: journalledFailures(journal, given), warnings: [] };
   rows.forEach((row, at) => {
     if (ends[at] !== 'done') return;
     filled.done.push({ position: row.position, ...originOf(row), values: cells[at] as Row });

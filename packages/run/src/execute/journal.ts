@@ -2,11 +2,13 @@ import { hash } from 'node:crypto';
 import { type Clock, collect, mapOrdered, parseJson, stringifyJson, type Value } from '#base';
 import { addModelUsage, type FailureKind, type ModelUsage, sumUsage, type Usage } from '#schema';
 import type { Log, Store } from '#store';
+import type { CellCounts } from '../records/cell-counts.ts';
 import { checkedText, encodeChecked, encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import type { RowDetail } from '../records/details.ts';
 import { joinLines, splitLines, unlessDamaged } from '../records/io.ts';
 import { batchKey, parseBatchKey } from '../records/layout.ts';
 import type { Marker } from '../records/marker.ts';
+import { type Charge, chargesOf, meterCells } from './cell-meter.ts';
 
 /** Something that was paid for in a cell, under a digest of what was asked. */
 interface Remembered {
@@ -35,8 +37,6 @@ export interface Entry {
   failed?: FailedEntry;
   model?: string;
   usage?: Partial<ModelUsage>;
-  /** It came by a wave, so no try has counted it for its column. `first` is its cell's first reply. */
-  delivered?: 'first' | 'later' | undefined;
   /** A try ran out of time here. */
   paused?: 'with progress' | 'without progress';
 }
@@ -109,8 +109,6 @@ export class Journal {
   /** The tries just before this one that ran out of time with nothing to show. */
   idleTries = 0;
   hasProgressed = false;
-  /** What waves have spent on the batch since its last commit. */
-  readonly deliveries: { column: string; usage: Partial<ModelUsage>; isFirst: boolean }[] = [];
   readonly #address: BatchAddress;
   readonly #prior: Marker;
   readonly #ownKey: string;
@@ -118,7 +116,8 @@ export class Journal {
   readonly #kept = new Map<number, Remembered[]>();
   readonly #failures = new Map<number, CellFailure & { generation: number }>();
   /** By key, the files of other tries as last read. */
-  readonly #others = new Map<string, { size: number; usage: Usage }>();
+  readonly #others = new Map<string, { size: number; usage: Usage; charges: Charge[] }>();
+  readonly #charges: Charge[] = [];
   #spent: string[] = [];
   #closed = false;
 
@@ -138,10 +137,8 @@ export class Journal {
       }
     }
     for (const { entries, generation } of await this.#readOthers()) {
-      for (const { kept, failed, paused, delivered, usage } of entries) {
+      for (const { kept, failed, paused } of entries) {
         if (kept) this.#keep(kept);
-        if (kept && usage && delivered)
-          this.deliveries.push({ column: kept.column, usage, isFirst: delivered === 'first' });
         if (failed) this.#noteFailure(failed, generation >= retryBefore ? generation : null);
         if (paused && generation === this.#address.generation) {
           this.idleTries = paused === 'with progress' ? 0 : this.idleTries + 1;
@@ -182,6 +179,7 @@ export class Journal {
   record(kept: Remembered | undefined, model?: string, usage?: Partial<ModelUsage>): void {
     if (model !== undefined && usage) addModelUsage(this.usage, model, usage);
     if (kept) this.#keep(kept);
+    this.#charges.push(...chargesOf(kept, usage));
     this.#append({ kept, model, usage });
   }
 
@@ -205,12 +203,14 @@ export class Journal {
   }
 
   /** What a commit takes over: the answers of unfinished rows, and all usage since the last, whoever incurred it. */
-  async handOver(): Promise<{ carry: string | null; usage: Usage }> {
+  async handOver(): Promise<{ carry: string | null; usage: Usage; cells: CellCounts }> {
     await this.#readOthers();
     const lines = [...this.#kept.values()].flat().map((kept) => stringifyJson({ kept }));
+    const others = [...this.#others.values()];
     return {
       carry: lines.length > 0 ? encodeCheckedLines(lines) : null,
-      usage: sumUsage(this.usage, ...[...this.#others.values()].map(({ usage }) => usage)),
+      usage: sumUsage(this.usage, ...others.map(({ usage }) => usage)),
+      cells: meterCells([...others.flatMap(({ charges }) => charges), ...this.#charges]),
     };
   }
 
@@ -236,7 +236,8 @@ export class Journal {
     );
     return (await readJournalFiles(this.#address.store, changed)).map((entries, index) => {
       const { key, size, generation } = changed[index] as JournalFile;
-      this.#others.set(key, { size, usage: usageIn(entries) });
+      const charges = entries.flatMap(({ kept, usage }) => chargesOf(kept, usage));
+      this.#others.set(key, { size, usage: usageIn(entries), charges });
       return { entries, generation };
     });
   }

@@ -1,10 +1,11 @@
 /** `metadata.json` and `builder_config.json`, as Data Designer writes them, with a few keys of ours. */
-import type { PlainRow } from '#base';
+import { mapValues, type PlainRow } from '#base';
 import { type Job, type Stage, stagesOf } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { configHash } from '../job/changes.ts';
 import { stageUsage } from '../ledger/counts.ts';
+import { cellCountsOf } from '../ledger/reuse.ts';
 import { DATA_SET } from '../records/layout.ts';
 import type { StageState, State } from '../records/state.ts';
 import { readIndex, readProfile } from '../records/tally.ts';
@@ -89,7 +90,9 @@ async function stageFacts(
   return {
     column_statistics: profile.statistics(),
     column_profiles: summaries ?? profile.judgeProfiles(),
+    value_distributions: profile.valueDistributions(),
     model_usage: stageUsage(stored),
+    column_usage: columnUsage(stored),
     ...(state.retries.length > 0 && { retry_failed: await retriesOf(store, state, stored) }),
     ...(summary &&
       gate && {
@@ -105,6 +108,18 @@ async function stageFacts(
         },
       }),
   };
+}
+
+/** For each column that called a model. */
+function columnUsage(stored: StageState): object {
+  const callers = Object.entries(cellCountsOf(stored)).filter(([, { paid }]) => paid > 0);
+  return mapValues(Object.fromEntries(callers), ({ requests, corrections, input_tokens, output_tokens, cost_usd }) => ({
+    requests,
+    corrections,
+    input_tokens,
+    output_tokens,
+    cost_usd,
+  }));
 }
 
 /** For each `--retry-failed`: what it changed, and the `seed_row_index` of the rows that it made, as inclusive ranges. */

@@ -5,8 +5,10 @@ import { spendingSchema, totalSpending } from '#reuse';
 const count = z.int().min(0);
 
 const columnCountsSchema = spendingSchema.extend({
-  /** The cells that the spending is of. It is a sample, for estimates: a try that dies takes its share with it. */
+  /** The cells that the spending is of. */
   paid: count,
+  /** The times that a reply was refused and the model was asked again. */
+  corrections: count.default(0),
   /** In a run that reuses another, the cells of the rows that are settled. */
   reused: count,
   computed: count,
@@ -17,13 +19,14 @@ export type ColumnCounts = z.output<typeof columnCountsSchema>;
 export const cellCountsSchema = z.record(z.string(), columnCountsSchema);
 export type CellCounts = z.output<typeof cellCountsSchema>;
 
-export const NO_CELLS: ColumnCounts = { ...totalSpending([]), paid: 0, reused: 0, computed: 0 };
+export const NO_CELLS: ColumnCounts = { ...totalSpending([]), paid: 0, corrections: 0, reused: 0, computed: 0 };
 
 export function addColumnCounts(total: CellCounts, column: string, added: ColumnCounts): void {
   const known = getOwn(total, column) ?? NO_CELLS;
   setOwn(total, column, {
     ...totalSpending([known, added]),
     paid: known.paid + added.paid,
+    corrections: known.corrections + added.corrections,
     reused: known.reused + added.reused,
     computed: known.computed + added.computed,
   });

@@ -167,6 +167,8 @@ class ForecastCell implements Cell {
     return told(this.recollection?.answer(digestOf(question)));
   }
 
+  countCorrection(): void {}
+
   warn(): void {}
 
   saveImage(bytes: Uint8Array, extension: string): Promise<string> {

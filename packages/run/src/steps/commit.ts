@@ -31,7 +31,8 @@ export async function commitFilled(
   const carry = handed.carry ? `${partPrefix(batch)}.carry.jsonl` : null;
   if (carry && handed.carry) await store.put(carry, handed.carry);
   const usage = sumUsage(batch.prior.usage, handed.usage);
-  return commit(batch, { ...marker, details, carry, usage, journals_through: generation, journal_usage: {} });
+  const cells = sumCellCounts(marker.cells, handed.cells);
+  return commit(batch, { ...marker, details, carry, usage, cells, journals_through: generation, journal_usage: {} });
 }
 
 /** Writes the detail of this try's failures, and gives the marker's list of such files. */

@@ -125,13 +125,7 @@ export async function journalResults(move: WaveMove, job: JobIn<'fetched'>, mode
     if (!kept && !result.usage) continue;
     if (result.usage) addModelUsage(usage, model, result.usage);
     const entries = piece.get(ask.batch) ?? [];
-    const delivered = result.reply && (ask.earlierCalls === 0 ? 'first' : 'later');
-    entries.push({
-      kept: kept && { row: ask.row, column: ask.column, ...kept },
-      model,
-      usage: result.usage,
-      delivered,
-    });
+    entries.push({ kept: kept && { row: ask.row, column: ask.column, ...kept }, model, usage: result.usage });
     piece.set(ask.batch, entries);
     if ((characters += line.length) >= PIECE_CHARACTERS) await flush();
   }
