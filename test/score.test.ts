@@ -121,6 +121,28 @@ describe('a score', () => {
     });
   });
 
+  it('counts a record once, when it is split, filtered and grouped again', async () => {
+    const df = [['a', 'x', 'a'], ['b', '!'], ['x'], []].map((letters, at) => ({ id: `0${at}`, letters }));
+    const { config, ...settings } = saying('');
+    const split = [
+      { type: 'explode', column: 'letters', as: 'letter' },
+      { type: 'filter', when: '{{ letter != "x" }}' },
+    ];
+    const stages = [
+      { name: 'split', reshape: split, config: { ...config, seed_config: { source: { seed_type: 'df', df } } } },
+      {
+        name: 'join',
+        reshape: { type: 'group', by: ['id'], columns: ['said'], as: 'all' },
+        config: { columns: [expression('said', '{{ all[0].said }}')] },
+      },
+    ];
+    const { columns, repeated } = await (await runOf({ ...settings, stages })).score(labelled('abaa'));
+    expect([columns.said.right, columns.said.wrong, repeated]).toEqual([1, 0, 0]);
+    expect(
+      columns.said.lost_rows.map(({ id, state, failure_kind }) => `${id} ${failure_kind ?? state}`).sort(),
+    ).toEqual(['01 incomplete_group', '02 filtered', '03 filtered']);
+  });
+
   it('counts the rows that a stop cut short', async () => {
     const run_config = {
       buffer_size: 2,

@@ -22,6 +22,7 @@ export interface Filled {
   done: WorkRow[];
   failures: DatedFailure[];
   warnings: Warning[];
+  /** How many cells were reused, in a run that reuses another. */
   cells?: CellCounts | undefined;
 }
 

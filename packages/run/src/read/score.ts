@@ -1,8 +1,7 @@
 /** Holds a run's rows against the user's own labels, joined by the id of the record that each row came from. */
-import { mapValues, type Row } from '#base';
+import { mapValues } from '#base';
 import {
   InvalidJobError,
-  type LostRow,
   type Result,
   type Score,
   type ScoreRequest,
@@ -17,17 +16,13 @@ import type { RunView } from '../ledger/run-view.ts';
 import { encodeChecked, readChecked } from '../records/checked.ts';
 import { unlessDamaged } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
-import type { Origin } from '../records/work-row.ts';
-import { fatesOf } from './fates.ts';
 import { idText, StageLineage } from './lineage.ts';
+import { outcomesOf } from './outcomes.ts';
 import { predictionAt } from './prediction.ts';
 import { ScoreSheet } from './score-sheet.ts';
 
 /** How many of each list the saved score keeps. */
 const ITEMS_SAVED = 100;
-
-/** `record` is the place of its id among the labels. */
-type Outcome = { record: number } & ({ row: Row } | { lost: Omit<LostRow, 'id' | 'truth'> });
 
 /** `stage` is the index of the stage whose output is scored. */
 export async function scoreRun(
@@ -71,43 +66,6 @@ export async function scoreRun(
     unmatched: unmatched_ids.length,
     repeated: rowsOf.filter((rows, record) => rows > 1 && isLabelled(record)).length,
   };
-}
-
-/** Each row of these records that the last stage passed on, or that ended on the way there. */
-async function* outcomesOf(
-  store: Store,
-  run: RunView,
-  ids: string[],
-  last: number,
-  status: Result['status'],
-): AsyncGenerator<Outcome> {
-  const unfinished = status === 'running' ? 'pending' : 'cancelled';
-  const isComplete = status === 'succeeded' || status === 'partial';
-  const records = new Map(ids.map((id, record) => [id.trim(), record]));
-  const recordOf = ({ seed_record_id: id }: Origin): number | undefined =>
-    id === null ? undefined : records.get(idText(id).trim());
-  let passedOn: number[] = [];
-  for (const [index, stage] of stagesOf(run.job)
-    .slice(0, last + 1)
-    .entries()) {
-    const place = stageKey(run.job, stage);
-    const lineage = run.state.stages[index] && new StageLineage(store, run, index);
-    const { heads = [], positions = [] } = (await lineage?.find((head) => recordOf(head) !== undefined)) ?? {};
-    // These never got into the stage: the run stopped first, or they were left out on the way.
-    const arrived = new Set(heads.map(recordOf));
-    for (const record of passedOn)
-      if (!arrived.has(record)) yield { record, lost: { state: isComplete ? 'filtered' : unfinished, ...place } };
-    if (!lineage) return;
-    passedOn = [];
-    for await (const { row, state, output, failure } of fatesOf(store, run, index, positions)) {
-      const record = recordOf(row) as number;
-      const cause = failure && { column: failure.record.column, failure_kind: failure.record.failure_kind };
-      if (state !== 'produced')
-        yield { record, lost: { state: state === 'cancelled' ? unfinished : state, ...place, ...cause } };
-      else if (index === last) yield { record, row: output as Row };
-      else passedOn.push(record);
-    }
-  }
 }
 
 async function noneMatches(store: Store, run: RunView, { against, ids }: ScoreRequest): Promise<InvalidJobError> {
