@@ -10,7 +10,7 @@ const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '5' } },
   allowPositionals: true,
 });
-const SIMULATED = ['fan-out', 'reduce'];
+const SIMULATED = ['fan-out', 'deployment', 'reduce'];
 const known = [...Object.keys(LOCAL), ...SIMULATED];
 const unknown = positionals.filter((name) => !known.includes(name));
 if (unknown.length > 0) throw new Error(`There is no benchmark ${unknown.join(', ')}. Known: ${known.join(', ')}.`);

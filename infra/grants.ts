@@ -73,7 +73,12 @@ export function functionGrants(name: FunctionName, place: Place, settings: Stack
   if (name === 'api') grants.push(objects(place, WRITE, 'uploads'));
   if (name === 'upload')
     grants.push(objects(place, COPY_FROM, 'inbox'), objects(place, [...READ, ...COPY_TO], 'uploads'));
-  if (MODEL_CALLERS.includes(name)) grants.push(...bedrock(settings));
+  if (MODEL_CALLERS.includes(name)) {
+    grants.push(...bedrock(settings), {
+      actions: WRITE,
+      resources: [`arn:${place.partition}:s3:::${place.bucket}/control/shares.json`],
+    });
+  }
   if (QUEUE_KEEPERS.includes(name)) {
     grants.push(
       objects(place, [...WRITE, 's3:DeleteObject'], 'control'),

@@ -8,7 +8,7 @@ import { readPage } from './support/manual.ts';
 import { numbered, startServing } from './support/serving.ts';
 
 describe('the CLI against a deployment', () => {
-  it('creates, downloads, and reads the run by its URL', async () => {
+  it('creates, downloads, and reads the run by its URL and from its download', async () => {
     const api = await startServing();
     const columns = [{ name: 'big', column_type: 'expression', expr: '{{ 12 / (n - 1) > 5 }}', dtype: 'bool' }];
     const retry_until = { predicate_column: 'big', max_attempts: 2, on_exhausted: 'return_partial' };
@@ -46,6 +46,15 @@ describe('the CLI against a deployment', () => {
     expect(readFileSync(join(cwd, 'report.html'), 'utf8')).toContain('2E0');
     expect(cancel.stdout + cancel.stderr).toMatch(/already ended/);
     expect((await cli('create', 'job.json', ...flags, '--resume')).json.run_id).toBe(created.json.run_id);
+
+    await api.close();
+    const ofCopy = await Promise.all([
+      cli('status', 'copy', '--json'),
+      cli('export', 'copy', '--format', 'jsonl'),
+      cli('report', 'copy', '--out', 'copy.html'),
+    ]);
+    expect([ofCopy[0].json.counts, ofCopy[1].stdout]).toEqual([created.json.counts, exported.stdout]);
+    expect(readFileSync(join(cwd, 'copy.html'), 'utf8')).toContain('2E0');
   });
 });
 

@@ -3,10 +3,14 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { systemClock } from '#base';
 import { Fanmill, InvalidJobError, NoRecordsError, RetryExhaustedError, RunNotFoundError } from '#fanmill';
+import { cancelledSchema } from '#service';
+import { Api } from '../packages/fanmill/src/remote/api.ts';
 import { folderWith } from './support/cli.ts';
 import { PNG, startModelServer } from './support/model-server.ts';
 import { numbered, pluginJob, runtimeWith, startServing, steeredPlugins } from './support/serving.ts';
+import { VirtualClock } from './support/virtual-clock.ts';
 
 const half = { name: 'half', column_type: 'expression', expr: '{{ n / 2 }}', dtype: 'float' };
 
@@ -151,8 +155,59 @@ describe('a remote run', () => {
     const { location } = await remote.create({ stages: [first, second], run_config }, { out, resume: 'always' });
     expect(readdirSync(join(out, 'parquet-files')).sort()).toEqual(['batch_00000.parquet', 'notes.txt']);
     expect(readdirSync(join(out, 'stages/first/parquet-files'))).toHaveLength(3);
-    await expect(local.open(out)).rejects.toThrow(`URL in its place: ${location}`);
+    expect(await (await local.open(out)).rows('first')).toHaveLength(6);
+    await expect(local.create({ stages: [first], run_config }, { out, resume: 'always' })).rejects.toThrow(location);
     await expect(local.resume(out)).rejects.toThrow(`URL in its place: ${location}`);
+  });
+
+  it('refuses a resume with a changed seed, and is left as it was', async () => {
+    const { remote, folder } = await startRemote();
+    const [seed, out] = [join(folder, 'seed.csv'), join(folder, 'out')];
+    const create = (content: string) => {
+      writeFileSync(seed, content);
+      return remote.create({ columns: [half] }, { seed, out, resume: 'if_possible' });
+    };
+    const { result, location } = await create('n\n1\n2\n');
+    await expect(create('n\n1\n3\n')).rejects.toThrow(/rows of .*seed\.csv have changed/);
+    await expect(create('n,m\n1,1\n2,2\n')).rejects.toThrow(/columns of .*seed\.csv or their types have changed/);
+    expect((await remote.open(location)).result).toEqual(result);
+    expect((await create('n\n1\n2\n')).result.status).toBe('succeeded');
+  });
+
+  it('compares a seed that takes longer than one request over several', async () => {
+    // Every reading of this clock while a seed is compared is past the request's time.
+    let [now, step] = [Date.now(), 0];
+    const clock = { ...systemClock, now: () => (now += step) };
+    const api = await startServing({ runtime: { ...runtimeWith(), clock } });
+    const codes: string[] = [];
+    const url = await proxy(api.url, (request, reply) => {
+      if (request.endsWith('/resume')) codes.push(JSON.parse(reply).error?.code);
+      return reply;
+    });
+    const folder = folderWith({ 'seed.csv': `n\n${'1\n'.repeat(2_500)}` });
+    const options = {
+      seed: join(folder, 'seed.csv'),
+      out: join(folder, 'out'),
+      num_records: 1,
+      resume: 'if_possible',
+    } as const;
+    const create = () => Fanmill.remote(url, { token: api.token }).create({ columns: [half] }, options);
+    await create();
+    writeFileSync(options.seed, `n\n${'1\n'.repeat(2_499)}2\n`);
+    step = 120_000;
+    await expect(create()).rejects.toThrow(/have changed/);
+    expect([codes[0], codes.at(-1)]).toEqual(['checking_seed', 'resume_mismatch']);
+  });
+
+  it('adds no listeners to its signal for a seed of many files', async () => {
+    const { remote } = await startRemote();
+    const folder = folderWith(Object.fromEntries(Array.from({ length: 23 }, (_, n) => [`${n}.csv`, `n\n${n}\n`])));
+    const { signal } = new AbortController();
+    const listen = vi.spyOn(signal, 'addEventListener');
+    const { result } = await remote.create({ columns: [half] }, { seed: join(folder, '*.csv'), signal });
+    expect(result.counts.produced).toBe(23);
+    // Node warns of a leak at the eleventh.
+    expect(listen.mock.calls.length).toBeLessThanOrEqual(1);
   });
 
   it('does not hide a local run that was made in a folder meant for its download', async () => {
@@ -236,6 +291,22 @@ describe('the remote client', () => {
     const run = await Fanmill.remote(url, { token: api.token }).create(pluginJob('picky', 3));
     expect([run.result.status, faults]).toEqual(['succeeded', []]);
     expect((await api.get('/runs')).body.runs).toHaveLength(1);
+  });
+
+  it.each([
+    ['for ten minutes, and its cancel gets through', 10, { cancelled: true }],
+    ['for twenty minutes at most', 21, { code: 'remote_failed' }],
+  ])('bears with a gateway that has no function for it %s', async (_what, minutes, outcome) => {
+    const clock = new VirtualClock();
+    const freeAt = clock.now() + minutes * 60_000;
+    const url = await listen((_request, response) => {
+      if (clock.now() < freeAt) response.writeHead(503).end('{"message":"Service Unavailable"}');
+      else response.writeHead(202).end('{"cancelled":true}');
+    });
+    const onNotice = vi.fn();
+    const cancelling = new Api(url, { token: 't', onNotice }, clock).post('/runs/a/cancel', cancelledSchema);
+    expect(await clock.run(cancelling).catch((error) => error)).toMatchObject(outcome);
+    expect(onNotice.mock.calls).toEqual([[expect.stringMatching(/HTTP 503.*Still trying/)]]);
   });
 
   it('writes nothing outside the download folder', async () => {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { systemClock } from '#base';
 import { openRun, openSteps, type Steps } from '#run';
+import { sharesOf } from '#service';
 import { deployment } from './deployment.ts';
 import { type Handler, lambdaHandler } from './handler.ts';
 import { logEvent, logger, logResult } from './telemetry.ts';
@@ -28,7 +29,8 @@ export function stepHandler<Event extends Execution>(
     const deadline = systemClock.now() + context.getRemainingTimeInMillis();
     const { store: bucket, runtime } = await deployment();
     const store = bucket.child(runKey(event));
-    const steps = openSteps(store, { ...runtime, deadline, onEvent: logEvent }, event.generation);
+    const sharedLimits = sharesOf(bucket, systemClock, event.run_id);
+    const steps = openSteps(store, { ...runtime, sharedLimits, deadline, onEvent: logEvent }, event.generation);
     const outcome = await call(steps, event).finally(() => steps.close());
     logger.info('step ended', { next: outcome.next });
     if (step !== 'batch' && outcome.next === 'done') logResult(await (await openRun(store)).result());

@@ -86,7 +86,7 @@ export interface EndedPreview extends EndedRun {
 export interface Backend {
   validate(job: Job, options: CallOptions): Promise<Validation>;
   /** Returns the aliases that were checked. */
-  /** The aliases of a config that has none of its own. A remote stage does not tell its own. */
+  /** The aliases of a config that has none of its own. A deployment does not tell its own. */
   defaultModels?(): Promise<ModelConfig[]>;
   checkModels(job: Job, options: CallOptions): Promise<string[]>;
   estimate(job: Job, options: CallOptions): Promise<Estimate>;

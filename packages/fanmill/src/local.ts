@@ -11,7 +11,6 @@ import {
   type LocalOptions,
   type LocalRun,
   openEarlier,
-  openRun,
   previewJob,
   RunExistsError,
   type RunFolder,
@@ -19,14 +18,14 @@ import {
   type Runtime,
   validateJob,
 } from '#run';
-import { FanmillError, InvalidJobError, type Job, LIMITS, parseJob, type Result, RunNotFoundError } from '#schema';
-import { openStore, type Store } from '#store';
+import { FanmillError, InvalidJobError, type Job, LIMITS, parseJob, type Result } from '#schema';
+import { openStore } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest, RunHandle } from './backend.ts';
 import { isUrl, isWebUrl } from './load/file.ts';
 import { addBuiltInProviders, addHomeTools, loadOperator } from './load/operator.ts';
 import { loadPlugins } from './load/plugins.ts';
 import type { FanmillOptions } from './options.ts';
-import { findOrigin } from './origin.ts';
+import { checkIsNoDownload, findOrigin, openHere } from './origin.ts';
 
 export const DEFAULT_ARTIFACT_PATH = 'artifacts';
 export const DEFAULT_DATASET_NAME = 'dataset';
@@ -40,6 +39,7 @@ export function localBackend(options: FanmillOptions): Backend {
     return { ...runtime, onEvent, jobNotes, readLocalImage, threadEntry: threadEntry() };
   };
   const resumeIn = async (folder: RunFolder, request: ResumeRequest, amendments: Amendments): Promise<LocalRun> => {
+    await checkIsNoDownload(folder.store);
     const { job: stored, simulate } = await folder.invocation();
     const job = parseJob({ ...amendJob(stored, amendments), resume: 'always' });
     return runLocally(folder.store, job, await runtimeFor(job, request), {
@@ -96,18 +96,6 @@ async function placed(job: Job): Promise<Job> {
   throw new InvalidJobError({ path: 'reuse_from', message });
 }
 
-/** A download's URL is named and not followed, since credentials would go wherever the folder says. */
-async function openHere(store: Store): Promise<RunFolder> {
-  try {
-    return await openRun(store);
-  } catch (error) {
-    const origin = error instanceof RunNotFoundError && (await findOrigin(store));
-    if (!origin) throw error;
-    const message = `is a download of a remote run. Give that run's URL in its place: ${origin.location}`;
-    throw new InvalidJobError({ path: store.location, message });
-  }
-}
-
 export async function localRuntime({ providers, plugins, env = process.env }: FanmillOptions): Promise<Runtime> {
   const operator = await loadOperator(providers, env);
   return { operator, plugins: await loadPlugins(plugins), env, clock: systemClock, openStore };
@@ -144,8 +132,11 @@ const MAX_NAME_TRIES = 100;
 async function createInFolder(job: Job, runtime: Runtime, request: CreateRequest): Promise<LocalRun> {
   const { out, artifact_path = DEFAULT_ARTIFACT_PATH, dataset_name = DEFAULT_DATASET_NAME } = request;
   const datasetName = out === undefined ? dataset_name : (request.dataset_name ?? basename(resolve(out)));
-  const runIn = (location: string): Promise<LocalRun> =>
-    runLocally(openStore(location), job, runtime, { ...localOptions(request), datasetName });
+  const runIn = async (location: string): Promise<LocalRun> => {
+    const store = openStore(location);
+    if (job.resume !== 'never' || request.retry_failed) await checkIsNoDownload(store);
+    return runLocally(store, job, runtime, { ...localOptions(request), datasetName });
+  };
   if (out !== undefined) return runIn(out);
   for (let tries = 0; ; tries++) {
     const name = tries === 0 ? dataset_name : `${dataset_name}_${timeStamp()}${tries > 1 ? `_${tries}` : ''}`;

@@ -78,6 +78,7 @@ export class Channel {
       if (!exchange.ok && call.abort.aborted) throw new Interrupted();
       tokens = tokensUsed(exchange);
       if (isProbe) this.probeMessage = exchange.ok ? undefined : exchange.fault.message;
+      if (exchange.ok && !isProbe && gate.metersTokens) this.#forecast.learn(request, exchange.tokens);
       this.#learn(model, exchange, { slot, isControl, throttles, isProbe });
       if (this.#timeouts.observe(exchange, timed)) this.end(tooSlow(model, timeoutOf(model)));
       call.onOutcome?.(
@@ -135,7 +136,6 @@ export class Channel {
   #learn(model: ModelConfig, exchange: Exchange, sent: Sent): void {
     if (exchange.ok) {
       if (this.throttling.succeeded(sent)) this.#options.patience.answered(model);
-      if (!sent.isProbe) this.#forecast.learn(exchange.tokens);
     } else if (exchange.fault.kind === 'throttled') {
       const endless = this.throttling.throttled(model, exchange.fault, sent);
       if (endless) this.end(runError(model, exchange.fault, endless));

@@ -117,6 +117,14 @@ export interface Gateway {
   close(): Promise<void>;
 }
 
+/** A run's way to its part of the limits per minute, where other runs draw on them too. */
+export interface SharedLimits {
+  /** How long a share may be used, from when it was asked for. */
+  readonly goodForMs: number;
+  /** Takes, by the limit's name, the fraction of it that the run could use. Gives the fractions that it may use. */
+  claim(wants: ReadonlyMap<string, number>): Promise<ReadonlyMap<string, number>>;
+}
+
 export interface GatewayOptions {
   /** The model configs that the stage uses. */
   models: readonly ModelConfig[];
@@ -133,6 +141,8 @@ export interface GatewayOptions {
   onNotice?: ((message: string) => void) | undefined;
   /** Without it, each gateway finds out for itself which schemas a model refuses. */
   findings?: Findings | undefined;
+  /** Without it, the run has the whole of each limit. */
+  sharedLimits?: SharedLimits | undefined;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport | undefined;
 }

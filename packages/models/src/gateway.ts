@@ -3,6 +3,7 @@ import type { ModelConfig, Provider } from '#schema';
 import { Dispatcher } from './admission/dispatcher.ts';
 import { Gate } from './admission/gate.ts';
 import { Meter } from './admission/meter.ts';
+import { Sharing } from './admission/sharing.ts';
 import { groupByRoute } from './check.ts';
 import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Send, Transport } from './contract.ts';
 import { withEmbeddingGroups } from './embedding-groups.ts';
@@ -17,7 +18,7 @@ type Limits = Pick<Provider, 'requests_per_minute' | 'tokens_per_minute'>;
 export function createGateway(options: GatewayOptions): Gateway {
   const network = new Network(options);
   const transport = options.simulate ? simulatedTransport() : (options.transport ?? network.send);
-  const { targets, gates } = planRoutes(options, transport);
+  const { targets, gates, sharing } = planRoutes(options, transport);
   const targetOf = (alias: string): Target => {
     const target = targets.get(alias);
     if (!target) throw new Error(`The gateway was given no model with the alias "${alias}".`);
@@ -35,7 +36,7 @@ export function createGateway(options: GatewayOptions): Gateway {
     },
     async close() {
       for (const { route } of targets.values()) route.close();
-      await network.close();
+      await Promise.all([network.close(), sharing?.close()]);
     },
   };
 }
@@ -46,25 +47,30 @@ interface Target {
   send: Send;
 }
 
-function planRoutes(options: GatewayOptions, transport: Transport): { targets: Map<string, Target>; gates: Gate[] } {
+function planRoutes(
+  options: GatewayOptions,
+  transport: Transport,
+): { targets: Map<string, Target>; gates: Gate[]; sharing?: Sharing } {
   const { clock, simulate } = options;
   const admission = simulate ? null : options.admission;
-  const metersOf = (limits: Limits | undefined): Meter[] =>
+  const gates: Gate[] = [];
+  const sharing = options.sharedLimits && new Sharing(options.sharedLimits, clock, gates);
+  const metersOf = (owner: string, limits: Limits | undefined): Meter[] =>
     (['requests', 'tokens'] as const).flatMap((unit) => {
       const perMinute = limits?.[`${unit}_per_minute`];
-      return perMinute === undefined || simulate ? [] : [new Meter(unit, perMinute, clock.now())];
+      if (perMinute === undefined || simulate) return [];
+      return [sharing?.meter(owner, unit, perMinute) ?? new Meter(unit, perMinute, clock.now())];
     });
   const byProvider = new Map<string, { dispatcher: Dispatcher; meters: Meter[] }>();
   const targets = new Map<string, Target>();
-  const gates: Gate[] = [];
 
   for (const { models, cap } of groupByRoute(options.models)) {
     const [{ provider: name, model: id }] = models;
     const provider = options.providers.find((candidate) => candidate.name === name);
     const settings = provider && getOwn(provider.models, id);
-    const common = byProvider.get(name) ?? { dispatcher: new Dispatcher(clock), meters: metersOf(provider) };
+    const common = byProvider.get(name) ?? { dispatcher: new Dispatcher(clock), meters: metersOf(name, provider) };
     byProvider.set(name, common);
-    const meters = [...common.meters, ...metersOf(settings)];
+    const meters = [...common.meters, ...metersOf(`${name}/${id}`, settings)];
     const gate = new Gate({ cap, meters, admission, dispatcher: common.dispatcher });
     const patience = new Patience(options.waitForProviderMs, options.onNotice);
     const cooldownSeconds = admission?.cooldown_seconds;
@@ -79,7 +85,7 @@ function planRoutes(options: GatewayOptions, transport: Transport): { targets: M
     gates.push(gate);
     for (const model of models) targets.set(model.alias, { model, route, send });
   }
-  return { targets, gates };
+  return { targets, gates, sharing };
 }
 
 /** The first failure is the verdict, and ends the other checks. */

@@ -1,6 +1,6 @@
 import type { Clock, Field, PlainValue, Row } from '#base';
 import type { Plugins } from '#columns';
-import type { StreamTransport, Transport } from '#models';
+import type { SharedLimits, StreamTransport, Transport } from '#models';
 import type {
   AccountEntry,
   ExplainQuery,
@@ -35,6 +35,8 @@ export interface Runtime {
   uniqueName?: () => string;
   /** A module that calls `serveBatches`. With it, a local run may use worker threads, which open its store by location. */
   threadEntry?: URL | undefined;
+  /** Where other runs draw on the same providers. */
+  sharedLimits?: SharedLimits;
   /** Stands in for the network, below retries and admission. */
   transport?: Transport;
   /** The same for the routes of batch APIs. */
@@ -79,6 +81,12 @@ export interface ProgressEvent {
   usage: Usage;
 }
 
+/** A check that has not ended by `pauseAt` throws `checking_seed`, and goes on when it is asked for under the same name. */
+export interface SeedCheck {
+  name: string;
+  pauseAt: number;
+}
+
 export interface BeginOptions {
   /** For a new run. By default one is made up. */
   runId?: string;
@@ -89,6 +97,8 @@ export interface BeginOptions {
   retryFailed?: boolean;
   /** On a resume, use the seed's stored snapshot and don't read its source again. */
   keepSeed?: boolean;
+  /** On a resume, refuse a changed seed here, and not first in the plan. */
+  checkSeed?: SeedCheck;
   /** Batches run in separate processes, at most this many at once, and each gets a share of the limits. */
   maxLanes?: number;
   /** Ceilings on what only the plan can know. A stage over `maxRows` fails the run as `invalid_job`. */
@@ -221,6 +231,8 @@ export interface RunFolder {
 export interface LocalOptions extends Omit<BeginOptions, 'maxLanes'> {
   /** Stops the run cleanly, as `cancelled`. */
   signal?: AbortSignal;
+  /** The HTTP API reads this run. */
+  isServed?: boolean;
   /** Called once the run has its folder and id, before any model call. */
   onBegin?(begun: { run_id: string; store: Store }): void;
 }

@@ -1,5 +1,6 @@
 export { captureFailures } from './read/captured.ts';
-export { openRun } from './read/folder.ts';
+export { publishedCopies } from './read/copies.ts';
+export { countBatches, openRun } from './read/folder.ts';
 export { explainLosses, showsRow } from './read/lost-rows.ts';
 export { foldedLabel } from './read/score-sheet.ts';
 export type * from './contract.ts';
@@ -13,6 +14,6 @@ export { previewJob } from './local/preview.ts';
 export { DRAIN, runLocally } from './local/run.ts';
 export { serveBatches, type ThreadData } from './local/threads.ts';
 export { type Change, diffRuns } from './read/diff.ts';
-export { isPublishedPart, isRunFile } from './records/layout.ts';
+export { isPublishedPart, isRunFile, pagesKey, RUN as RUN_RECORD } from './records/layout.ts';
 export { openEarlier } from './reuse/earlier.ts';
 export { openSteps } from './steps/steps.ts';

@@ -11,6 +11,7 @@ const STATUSES = {
   not_found: 404,
   run_not_found: 404,
   method_not_allowed: 405,
+  checking_seed: 409,
   idempotency_conflict: 409,
   resume_mismatch: 409,
   run_in_progress: 409,

@@ -2,5 +2,6 @@ export { type Driver, type Execution, type ExecutionState, type Host, type Links
 export * from './messages.ts';
 export { executionName, executionNamed } from './names.ts';
 export { fitToQuota } from './quota.ts';
+export { sharesOf } from './shares.ts';
 export { serve, type ServeOptions } from './serve.ts';
 export { Service } from './service.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { collect, mapOrdered, stringifyJson } from '#base';
-import type { RunFile, RunFolder } from '#run';
+import { pagesKey, type RunFile, type RunFolder } from '#run';
 import { FanmillError, type FilteredRow, StoreError, type TerminalFailure, type UnresolvedSlot } from '#schema';
 import type { FilesPage, RunsPage } from './messages.ts';
 import { isRunId, runPrefix } from './names.ts';
@@ -56,9 +56,18 @@ export async function filteredPage(folder: RunFolder, query: PageQuery): Promise
   return { filtered: items as FilteredRow[], next_cursor };
 }
 
-/** Writes records that have no file of their own to one, once the run has ended, so that they page by offset too. */
-async function spooled(folder: RunFolder, name: string, records: () => AsyncIterable<unknown>): Promise<string> {
-  const key = `_work/pages/${name}.${(await folder.invocation()).generation}.jsonl`;
+/** For a run that has just ended. Its steps have written its other pages. */
+export async function spoolFiltered(folder: RunFolder): Promise<void> {
+  await spooled(folder, 'filtered', () => folder.filtered());
+}
+
+/** The key of a file of records to page through. It is written here only if the run's end has not brought it. */
+async function spooled(
+  folder: RunFolder,
+  name: Parameters<typeof pagesKey>[0],
+  records: () => AsyncIterable<unknown>,
+): Promise<string> {
+  const key = pagesKey(name, (await folder.invocation()).generation);
   if ((await folder.store.stat(key)) || (await folder.result()).status === 'running') return key;
   await folder.store.putStream(key, asLines(records()));
   return key;
@@ -68,9 +77,13 @@ async function* asLines(records: AsyncIterable<unknown>): AsyncGenerator<string>
   for await (const record of records) yield `${stringifyJson(record)}\n`;
 }
 
-export async function filesPage(runs: Runs, runId: string, { limit, cursor }: PageQuery): Promise<FilesPage> {
+export async function filesPage(runs: Runs, runId: string, query: PageQuery & { work: boolean }): Promise<FilesPage> {
   const folder = await runs.open(runId);
-  const { items, more } = await firstOf(folder.files(decodeCursor(z.string(), cursor)), limit);
+  const after = decodeCursor(z.string(), query.cursor);
+  const { items, more } = await firstOf(
+    query.work ? folder.store.list('_work/', after) : folder.files(after),
+    query.limit,
+  );
   return { files: await linked(runs, runId, items), next_cursor: more ? encodeCursor(items.at(-1)?.key) : null };
 }
 

@@ -2,6 +2,7 @@ import { openRun, runLocally } from '#run';
 import type { RunErrorInfo } from '#schema';
 import type { Driver, Execution, ExecutionState, Host } from './host.ts';
 import { executionName, runPrefix } from './names.ts';
+import { sharesOf } from './shares.ts';
 
 const CRASHED: RunErrorInfo = { code: 'step_failed', message: "The run broke off. The service's log has the cause." };
 
@@ -45,7 +46,11 @@ export class LocalDriver implements Driver {
     try {
       const { job, token, simulate, ...latest } = await (await openRun(store)).invocation();
       if (latest.generation !== generation) return CRASHED;
-      await runLocally(store, job, this.#place.runtime, { token, simulate, signal: this.#closing.signal });
+      const runtime = {
+        ...this.#place.runtime,
+        sharedLimits: sharesOf(this.#place.store, this.#place.runtime.clock, run_id),
+      };
+      await runLocally(store, job, runtime, { token, simulate, isServed: true, signal: this.#closing.signal });
     } catch (error) {
       this.#place.report(error);
     }

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { forEachParallel } from '#base';
-import { type Invocation, openRun, openSteps } from '#run';
+import { countBatches, type Invocation, openRun, openSteps } from '#run';
 import { FanmillError, type RunErrorInfo, StoreError } from '#schema';
 import type { Execution, Host } from './host.ts';
 import { executionName, executionNamed, runPrefix } from './names.ts';
+import { sharesOf } from './shares.ts';
 
 const ROSTER = 'control/running.json';
 const TICKETS = 'control/tickets/';
@@ -12,6 +13,8 @@ const MOST_ROUNDS = 200;
 const WIDTH = 8;
 const START_PATIENCE_MS = 15 * 60_000;
 const SWEEP_GAP_MS = 2_000;
+/** Ending a run whose execution died visits each of its batches. A request leaves a larger one to the event or the sweep. */
+const MOST_BATCHES_IN_A_REQUEST = 200;
 
 const seatSchema = z.object({ run_id: z.string(), generation: z.int(), admitted_at: z.number(), ticket: z.string() });
 type Seat = z.output<typeof seatSchema>;
@@ -49,14 +52,14 @@ export class RunQueue {
   async attend(invocation: Invocation): Promise<boolean> {
     const seat = seatOf(await this.#read(), invocation);
     if (seat) {
-      await this.#check(seat);
+      await this.#check(seat, MOST_BATCHES_IN_A_REQUEST);
       if (await this.isSeated(invocation)) return false;
       await this.#admit();
       return true;
     }
     await this.join(invocation);
     // Callers poll, and a driver's state can only be asked for so often.
-    if (this.#host.runtime.clock.now() - this.#sweptAt >= SWEEP_GAP_MS) await this.sweep();
+    if (this.#host.runtime.clock.now() - this.#sweptAt >= SWEEP_GAP_MS) await this.sweep(MOST_BATCHES_IN_A_REQUEST);
     return false;
   }
 
@@ -80,9 +83,9 @@ export class RunQueue {
   }
 
   /** Checks every seat against the driver, and fills those that are free. */
-  async sweep(): Promise<void> {
+  async sweep(mostBatches = Infinity): Promise<void> {
     this.#sweptAt = this.#host.runtime.clock.now();
-    await forEachParallel((await this.#read()).seats, WIDTH, (seat) => this.#check(seat));
+    await forEachParallel((await this.#read()).seats, WIDTH, (seat) => this.#check(seat, mostBatches));
     await this.#admit();
   }
 
@@ -122,14 +125,19 @@ export class RunQueue {
   }
 
   /** One seat's trouble must not hold up the others, or the caller. */
-  async #check(seat: Seat): Promise<void> {
+  async #check(seat: Seat, mostBatches: number): Promise<void> {
     try {
       const state = await this.#host.driver.state(seat);
       if (state === 'absent') await this.#launch(seat);
-      else if (state !== 'running') await this.#retire(seat, state.ended);
+      else if (state !== 'running' && (await this.#isWithin(seat, mostBatches))) await this.#retire(seat, state.ended);
     } catch (error) {
       this.#host.report(error);
     }
+  }
+
+  async #isWithin(execution: Execution, mostBatches: number): Promise<boolean> {
+    if (mostBatches === Infinity || (await this.#hasEnded(execution))) return true;
+    return (await countBatches(this.#host.store.child(runPrefix(execution.run_id)))) <= mostBatches;
   }
 
   async #retire(execution: Execution, reason: RunErrorInfo): Promise<void> {
@@ -158,6 +166,7 @@ export class RunQueue {
       const roster = await this.#read();
       const seat = seatOf(roster, execution);
       if (!seat) return;
+      await sharesOf(this.#host.store, this.#host.runtime.clock, seat.run_id).release();
       await this.#host.store.remove([seat.ticket]);
       if (await this.#write(roster, roster.seats.toSpliced(roster.seats.indexOf(seat), 1))) return;
     }

@@ -143,7 +143,7 @@ export const ROUTES: readonly Route[] = [
     path: '/runs/{id}/files',
     operation: 'listFiles',
     summary: "List the run's files, with download links",
-    query: paged(1_000, 200),
+    query: paged(1_000, 200).extend({ work: flag(false, 'List the files under _work/ in place of the public ones.') }),
     reply: messages.filesPageSchema,
     handle: ({ runs, id, query }) => filesPage(runs, id, query),
   }),

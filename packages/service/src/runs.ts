@@ -111,6 +111,7 @@ export class Runs {
   }
 
   async resume(runId: string, body: ResumeBody, idempotencyKey?: string): Promise<Accepted> {
+    const pauseAt = this.host.runtime.clock.now() + this.host.timeLimitMs / 2;
     const folder = await this.open(runId);
     const previous = await folder.invocation();
     if (previous.token === REFUSED) {
@@ -140,6 +141,7 @@ export class Runs {
         simulate: previous.simulate,
         retryFailed: body.retry_failed,
         keepSeed: body.job === undefined,
+        checkSeed: { name: digest([request, idempotencyKey ?? null]), pauseAt },
       },
     );
     await this.queue.join(invocation);

@@ -44,7 +44,8 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const { runtime } = options;
   const store = runtime.openStore(options.out);
   const report = (error: unknown): void => runtime.onEvent?.({ type: 'notice', message: messageOf(error) });
-  const server = createServer();
+  // Longer than clients keep an idle connection, so that none sends a request just as it is closed.
+  const server = createServer({ keepAliveTimeout: 75_000 });
   const url = await listen(server, options.port ?? 0);
   const place = { store, runtime: guarded(runtime), report };
   const driver = new LocalDriver(place, (execution, reason) => service.executionEnded(execution, reason));

@@ -2,6 +2,7 @@ import type { Hono } from 'hono';
 import type { RunErrorInfo } from '#schema';
 import type { Execution, Host } from './host.ts';
 import { receiveUpload, type Upload } from './inbox.ts';
+import { spoolFiltered } from './listings.ts';
 import { createApp } from './router.ts';
 import { ROUTES } from './routes.ts';
 import { Runs } from './runs.ts';
@@ -23,8 +24,13 @@ export class Service {
   }
 
   /** Records the reason if the execution left no result, and gives its turn to the next run. */
-  executionEnded(execution: Execution, reason: RunErrorInfo): Promise<void> {
-    return this.#runs.queue.finish(execution, reason);
+  async executionEnded(execution: Execution, reason: RunErrorInfo): Promise<void> {
+    await this.#runs.queue.finish(execution, reason);
+    // A request would write the same, but may not have the time.
+    await this.#runs
+      .open(execution.run_id)
+      .then(spoolFiltered)
+      .catch((error: unknown) => this.#runs.host.report(error));
   }
 
   /** Makes up for lost events and crashes. */

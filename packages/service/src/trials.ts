@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { collect, type Row } from '#base';
 import {
   checkJobModels,
@@ -7,13 +8,16 @@ import {
   openEarlier,
   previewJob,
   type RunFolder,
+  type Runtime,
   validateJob,
   type Validation,
 } from '#run';
 import { type Diff, type Estimate, FanmillError, type Job } from '#schema';
+import type { Store } from '#store';
 import { Refusal } from './errors.ts';
 import type { Host } from './host.ts';
 import type { Preview } from './messages.ts';
+import { sharesOf } from './shares.ts';
 import { trusted } from './trust.ts';
 
 /** A stopped preview waits this long, at most, for its calls in flight. */
@@ -26,28 +30,28 @@ export async function validate(
   { simulate, read_seed, check_models }: { simulate: boolean; read_seed: boolean; check_models: boolean },
 ): Promise<Validation & { checked_models: string[] }> {
   const job = trusted(given, host);
-  return inTime(host, 'For a large seed, add read_seed=false.', async (signal) => {
-    await openEarlier(job, host.runtime, simulate);
-    const validation = await validateJob(job, host.runtime, { simulate, readSeed: read_seed });
-    const checked_models = check_models ? await checkJobModels(job, host.runtime, { simulate, signal }) : [];
+  return inTime(host, 'For a large seed, add read_seed=false.', async (runtime, signal) => {
+    await openEarlier(job, runtime, simulate);
+    const validation = await validateJob(job, runtime, { simulate, readSeed: read_seed });
+    const checked_models = check_models ? await checkJobModels(job, runtime, { simulate, signal }) : [];
     return { ...validation, checked_models };
   });
 }
 
 export async function estimate(host: Host, given: Job, { simulate }: { simulate: boolean }): Promise<Estimate> {
   const job = trusted(given, host);
-  return inTime(host, READ_IN_PLACE, (signal) => estimateJob(job, host.runtime, { simulate, signal }));
+  return inTime(host, READ_IN_PLACE, (runtime, signal) => estimateJob(job, runtime, { simulate, signal }));
 }
 
 export async function diff(host: Host, a: RunFolder, b: RunFolder): Promise<Diff> {
-  return inTime(host, READ_IN_PLACE, (signal) => diffRuns(a, b, { signal }));
+  return inTime(host, READ_IN_PLACE, (_runtime, signal) => diffRuns(a, b, { signal }));
 }
 
 /** Rows that are not finished in time are counted as cancelled. */
 export async function preview(host: Host, given: Job, options: { simulate: boolean; rows?: number }): Promise<Preview> {
   const job = trusted(given, host);
-  return inTime(host, 'Preview with a smaller seed, or start a run of a few rows.', async (signal) => {
-    const { result, folder, projected_rows } = await previewJob(job, host.runtime, { ...options, signal });
+  return inTime(host, 'Preview with a smaller seed, or start a run of a few rows.', async (runtime, signal) => {
+    const { result, folder, projected_rows } = await previewJob(job, runtime, { ...options, signal });
     const outline = await folder.outline();
     const stages = outline.slice(0, -1).map(async ({ name }) => ({ stage: name, ...(await outputOf(folder, name)) }));
     return {
@@ -74,7 +78,11 @@ function isCancelled(error: unknown): boolean {
 }
 
 /** Asks the work to stop shortly before the host's time limit, and answers at the limit whether it has or not. */
-async function inTime<T>(host: Host, advice: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+async function inTime<T>(
+  host: Host,
+  advice: string,
+  work: (runtime: Runtime, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const { runtime, timeLimitMs } = host;
   const stop = new AbortController();
   const cancelTimers = [runtime.clock.after(timeLimitMs - WINDING_DOWN_MS, () => stop.abort())];
@@ -82,11 +90,34 @@ async function inTime<T>(host: Host, advice: string, work: (signal: AbortSignal)
     const message = `This did not end within the ${timeLimitMs / 1000} seconds that a request may take. ${advice}`;
     cancelTimers.push(runtime.clock.after(timeLimitMs, () => reject(new Refusal('time_limit', message))));
   });
+  const sharedLimits = sharesOf(host.store, runtime.clock, randomUUID());
+  const answered = new AbortController();
+  const openStore = (location: string): Store => readUntil(answered.signal, runtime.openStore(location));
   try {
     // Work that can only throw when it is stopped has no answer before the limit's own.
-    const working = work(stop.signal).catch((error: unknown) => (isCancelled(error) ? limit : Promise.reject(error)));
+    const working = work({ ...runtime, sharedLimits, openStore }, stop.signal).catch((error: unknown) =>
+      isCancelled(error) ? limit : Promise.reject(error),
+    );
     return await Promise.race([working, limit]);
   } finally {
     for (const cancel of cancelTimers) cancel();
+    answered.abort();
+    await sharedLimits.release().catch((error: unknown) => host.report(error));
   }
+}
+
+/** Work that was too late must not go on reading a large seed, on Lambda into the next invocation. */
+function readUntil(answered: AbortSignal, store: Store): Store {
+  async function* stream(...range: Parameters<Store['stream']>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of store.stream(...range)) {
+      if (answered.aborted) throw new Refusal('time_limit', 'The request has been answered.');
+      yield chunk;
+    }
+  }
+  return new Proxy(store, {
+    get(target, name: keyof Store) {
+      const member = target[name];
+      return name === 'stream' ? stream : typeof member === 'function' ? member.bind(target) : member;
+    },
+  });
 }

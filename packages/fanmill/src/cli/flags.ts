@@ -173,5 +173,5 @@ export async function backendFor({ providers, plugin, remote }: PlaceFlags, run 
     throw new InvalidJobError({ path: run, message: 'is a remote run, which takes no --providers or --plugin' });
   }
   const { remoteBackend } = await import('../remote/index.ts');
-  return remoteBackend(url, {});
+  return remoteBackend(url, { onNotice: (message) => console.error(message) });
 }

@@ -1,10 +1,13 @@
 import type * as z from 'zod';
-import { parseJson, stringifyJson, toPlain, type Value } from '#base';
+import { parseJson, stringifyJson, systemClock, toPlain, type Value } from '#base';
 import { ResumeMismatchError } from '#run';
 import { checkDocumentSize, FanmillError, Halt, InvalidJobError, runErrorSchema, RunNotFoundError } from '#schema';
 import { errorReplySchema } from '#service';
 import { type Authorize, authorizer, type Outgoing, type RemoteOptions } from './auth.ts';
-import { exchange, type Reply } from './wire.ts';
+import { exchange, type Patience, type Reply } from './wire.ts';
+
+/** In a full account a function is freed only when a batch ends, which can take a quarter of an hour. */
+const PATIENCE_SECONDS = 1_200;
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -22,18 +25,20 @@ export class Api {
   /** Without a trailing slash. */
   readonly base: string;
   readonly #authorize: Authorize;
+  readonly #patience: Patience;
 
-  constructor(url: string, options: RemoteOptions) {
+  constructor(url: string, options: RemoteOptions, clock = systemClock) {
     const parsed = URL.canParse(url) ? new URL(url) : null;
     if (!parsed || !['http:', 'https:'].includes(parsed.protocol)) {
       throw new InvalidJobError({ path: 'remote', message: 'must be the http:// or https:// URL of a deployment' });
     }
     this.base = parsed.origin + parsed.pathname.replace(/\/runs\/[^/]+\/?$|\/+$/, '');
     this.#authorize = authorizer(parsed, options);
+    this.#patience = { ms: (options.patience_seconds ?? PATIENCE_SECONDS) * 1000, onNotice: options.onNotice, clock };
   }
 
-  get<T>(path: string, schema: z.ZodType<T>, query?: Query): Promise<T> {
-    return this.#call('GET', path, schema, { query });
+  get<T>(path: string, schema: z.ZodType<T>, query?: Query, signal?: AbortSignal): Promise<T> {
+    return this.#call('GET', path, schema, { query, signal });
   }
 
   post<T>(path: string, schema: z.ZodType<T>, call: Call = {}): Promise<T> {
@@ -66,7 +71,7 @@ export class Api {
       ...(call.idempotencyKey && { 'idempotency-key': call.idempotencyKey }),
     };
     const prepare = async () => ({ method, body, headers: await this.#authorize({ method, url, headers, body }) });
-    return exchange(url, prepare, (reply) => readReply(reply, schema, url), call);
+    return exchange(url, prepare, (reply) => readReply(reply, schema, url), { ...call, patience: this.#patience });
   }
 }
 

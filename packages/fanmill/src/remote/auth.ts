@@ -7,6 +7,10 @@ export interface RemoteOptions {
   region?: string;
   /** By default, found as the AWS SDK finds them. */
   credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
+  /** How long a request is repeated while the gateway has no function for it. By default 1,200. */
+  patience_seconds?: number;
+  /** Told when such a wait begins. */
+  onNotice?: (message: string) => void;
 }
 
 interface AwsCredentials {

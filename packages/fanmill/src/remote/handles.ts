@@ -46,8 +46,8 @@ export class RemoteRun implements RunHandle {
     this.location = api.base + this.path;
   }
 
-  state(): Promise<RunState> {
-    return this.#api.get(this.path, runStateSchema);
+  state(signal?: AbortSignal): Promise<RunState> {
+    return this.#api.get(this.path, runStateSchema, {}, signal);
   }
 
   async result(): Promise<Result> {

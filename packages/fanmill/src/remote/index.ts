@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import type * as z from 'zod';
 import { type Amendments, ResumeMismatchError, RunExistsError } from '#run';
-import { diffSchema, estimateSchema, InvalidJobError, type Job } from '#schema';
+import { diffSchema, estimateSchema, FanmillError, InvalidJobError, type Job } from '#schema';
 import { acceptedSchema, previewSchema, validationSchema } from '#service';
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest } from '../backend.ts';
@@ -10,8 +10,9 @@ import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../local.ts
 import { findOrigin, type Origin, saveOrigin } from '../origin.ts';
 import { Api } from './api.ts';
 import type { RemoteOptions } from './auth.ts';
+import { downloadRun } from './download.ts';
 import { previewHandle, RemoteRun } from './handles.ts';
-import { downloadRun, withSeedUploaded } from './transfer.ts';
+import { withSeedUploaded } from './transfer.ts';
 import { watch } from './watch.ts';
 
 export type { RemoteOptions };
@@ -124,11 +125,19 @@ async function start(api: Api, job: Job, { simulate }: CallOptions): Promise<str
 async function resume(
   api: Api,
   run: RemoteRun,
-  { retry_failed }: ResumeRequest,
+  { retry_failed, signal }: ResumeRequest,
   changes: Amendments | { job: Job },
 ): Promise<string> {
   const call = { body: { retry_failed, ...changes }, idempotencyKey: randomUUID() };
-  return (await api.post(`${run.path}/resume`, acceptedSchema, call)).run_id;
+  for (;;) {
+    try {
+      return (await api.post(`${run.path}/resume`, acceptedSchema, call)).run_id;
+    } catch (error) {
+      // A large seed is compared with the run's over several requests.
+      if (!(error instanceof FanmillError && error.code === 'checking_seed')) throw error;
+      if (signal?.aborted) throw new FanmillError('cancelled', 'The request was cancelled.');
+    }
+  }
 }
 
 function follow(api: Api, run_id: string, request: ResumeRequest): Promise<EndedRun> {

@@ -1,9 +1,8 @@
 import { hash } from 'node:crypto';
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
-import { collect, forEachParallel, fromPlain, getOwn } from '#base';
+import { forEachParallel, fromPlain, getOwn } from '#base';
 import { imagePaths } from '#columns';
-import { isPublishedPart } from '#run';
 import {
   againstOf,
   mapAgainst,
@@ -15,13 +14,13 @@ import {
   type SeedSource,
   stagesOf,
 } from '#schema';
-import { type FilesPage, filesPageSchema, MOST_UPLOAD_BYTES, uploadLinkSchema } from '#service';
+import { type FilesPage, MOST_UPLOAD_BYTES, uploadLinkSchema } from '#service';
 import { openStore, type Store, type StoredObject } from '#store';
 import { openSeed, seedFiles } from '#tables';
 import type { Api } from './api.ts';
 import { exchange, type Reply } from './wire.ts';
 
-const TRANSFERS_AT_ONCE = 6;
+export const TRANSFERS_AT_ONCE = 6;
 
 export interface Uploading {
   api: Api;
@@ -119,24 +118,6 @@ async function uploadFile(
     signal,
   });
   return link.seed_path;
-}
-
-/**
- * Copies a run's files into a store, which refuses any path that would leave it. Parts of an earlier download that the
- * run no longer has are removed, or they would be read as rows of the data set.
- */
-export async function downloadRun(api: Api, runPath: string, target: Store): Promise<void> {
-  const parts = new Set<string>();
-  for await (const { files } of api.pages(`${runPath}/files`, filesPageSchema)) {
-    await forEachParallel(files, TRANSFERS_AT_ONCE, (file) =>
-      download(file, (body) => target.putStream(file.path, body)),
-    );
-    for (const { path } of files) if (isPublishedPart(path)) parts.add(path);
-  }
-  for (const table of new Set(Array.from(parts, (path) => posix.dirname(path)))) {
-    const keys = (await collect(target.list(`${table}/batch_`))).map(({ key }) => key);
-    await target.remove(keys.filter((key) => isPublishedPart(key) && !parts.has(key)));
-  }
 }
 
 export function download<T>(file: FilesPage['files'][number], read: (body: Reply['body']) => Promise<T>): Promise<T> {

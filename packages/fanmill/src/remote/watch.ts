@@ -19,7 +19,11 @@ export async function watch(run: RemoteRun, { signal, onEvent }: CallOptions): P
         await (waitingFor ? run.interrupt() : run.cancel());
         [pause, cancelled] = [FIRST_PAUSE_MS, true];
       }
-      const state = await run.state();
+      // A poll may be waiting for the gateway, and the cancel must not wait behind it.
+      const state = await run.state(cancelled ? undefined : signal).catch((error: unknown) => {
+        if (cancelled || !signal?.aborted) throw error;
+      });
+      if (!state) continue;
       if (state.queued && !wasQueued) onEvent?.({ type: 'notice', message: 'The run is waiting for its turn.' });
       wasQueued ||= state.queued;
       const jobs = state.warnings.find(({ code }) => code === 'batch_jobs')?.message;

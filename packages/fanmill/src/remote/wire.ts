@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import { messageOf, sleep, systemClock } from '#base';
+import { type Clock, messageOf, onAbort, sleep, systemClock } from '#base';
 import { FanmillError } from '#schema';
 
 const TRIES = 7;
@@ -14,6 +14,13 @@ export interface Sending extends Pick<Dispatcher.RequestOptions, 'method' | 'bod
 
 export type Reply = Pick<Dispatcher.ResponseData, 'statusCode' | 'body'>;
 
+/** How long to go on when the gateway itself answers with a fault, as it does when Lambda throttles the API. */
+export interface Patience {
+  ms: number;
+  onNotice: ((message: string) => void) | undefined;
+  clock: Clock;
+}
+
 /** A fault that another try may not meet. */
 class PassingFault extends Error {}
 
@@ -25,31 +32,45 @@ export async function exchange<T>(
   url: URL,
   prepare: () => Promise<Sending>,
   read: (reply: Reply) => Promise<T>,
-  { repeatable = true, signal }: { repeatable?: boolean; signal?: AbortSignal } = {},
+  { repeatable = true, signal, patience }: { repeatable?: boolean; signal?: AbortSignal; patience?: Patience } = {},
 ): Promise<T> {
   const { request } = (await import('undici')).default;
-  for (let tries = 1; ; tries++) {
-    const isLast = tries >= TRIES;
+  const clock = patience?.clock ?? systemClock;
+  const patientUntil = clock.now() + (patience?.ms ?? 0);
+  for (let [tries, faults] = [1, 0]; ; tries++) {
+    // undici would add a listener to the caller's signal for each request under way.
+    const aborting = new AbortController();
+    const stopListening = signal && onAbort(signal, () => aborting.abort());
     try {
-      const reply = await request(url, { ...(await prepare()), signal });
-      const isPassing =
-        reply.statusCode === 429
-          ? tries < THROTTLED_TRIES
-          : !isLast && repeatable && [500, 502, 503].includes(reply.statusCode);
-      if (!isPassing) return await read(reply);
+      signal?.throwIfAborted();
+      const reply = await request(url, { ...(await prepare()), signal: aborting.signal });
+      const { statusCode, headers } = reply;
+      const isFault = repeatable && [500, 502, 503].includes(statusCode);
+      // Every reply of the service's own has this header.
+      const isAwaited = isFault && headers['cache-control'] !== 'no-store' && clock.now() < patientUntil;
+      if (!(statusCode === 429 ? tries < THROTTLED_TRIES : isAwaited || (isFault && ++faults < TRIES))) {
+        return await read(reply);
+      }
       await reply.body.dump();
+      if (isAwaited && tries === TRIES) {
+        patience?.onNotice?.(
+          `${url.origin} answers with HTTP ${statusCode}, as when its account has no Lambda free. Still trying.`,
+        );
+      }
       throw new PassingFault();
     } catch (error) {
       if (signal?.aborted) throw new FanmillError('cancelled', 'The request was cancelled.');
       if (error instanceof FanmillError) throw error;
-      if (!(error instanceof PassingFault) && (isLast || !repeatable)) {
+      if (!(error instanceof PassingFault) && (++faults >= TRIES || !repeatable)) {
         // Only the origin, since the rest of a link is a credential.
         throw new FanmillError('remote_unreachable', `Could not reach ${url.origin}: ${messageOf(error)}`, {
           cause: error,
         });
       }
+    } finally {
+      stopListening?.();
     }
     const pause = Math.min(FIRST_PAUSE_MS * 2 ** (tries - 1), LONGEST_PAUSE_MS);
-    await sleep(systemClock, pause * (0.5 + Math.random()), signal);
+    await sleep(clock, pause * (0.5 + Math.random()), signal);
   }
 }

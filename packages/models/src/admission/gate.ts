@@ -7,7 +7,8 @@ import type { Charge, Estimate, Meter } from './meter.ts';
 
 /** Probes go before everything, and pass a gate that is held. */
 export const PROBE_PRIORITY = -Infinity;
-export const ONE: Estimate = { likely: 1, most: 1 };
+const ONE_REQUEST: Estimate = { likely: 1, most: 1 };
+export const ONE = (): Estimate => ONE_REQUEST;
 
 /** Leave to send one request. */
 export interface Slot {
@@ -19,7 +20,7 @@ export interface Slot {
 interface Waiter {
   readonly priority: number;
   readonly arrival: number;
-  readonly tokens: Estimate;
+  readonly tokens: () => Estimate;
   readonly stop: AbortSignal;
   readonly admit: (slot: Slot) => void;
   readonly refuse: (error: Error) => void;
@@ -59,7 +60,7 @@ export class Gate implements Line {
   }
 
   /** Waits for a slot. Throws `Interrupted` when `stop` aborts first. */
-  enter(priority: number, tokens: Estimate, stop: AbortSignal): Promise<Slot> {
+  enter(priority: number, tokens: () => Estimate, stop: AbortSignal): Promise<Slot> {
     const { dispatcher } = this.#options;
     return new Promise((admit, refuse) => {
       const stopListening = onAbort(stop, () => {
@@ -86,6 +87,11 @@ export class Gate implements Line {
     this.#share = Math.max(1, Math.floor(this.#options.cap / lanes));
     this.concurrency.setCap(this.#share);
     for (const meter of this.#options.meters) meter.setLanes(lanes);
+    this.#options.dispatcher.dispatch();
+  }
+
+  /** For when a meter has changed. */
+  review(): void {
     this.#options.dispatcher.dispatch();
   }
 
@@ -144,5 +150,5 @@ export class Gate implements Line {
 }
 
 function demand(meter: Meter, waiter: Waiter): Estimate {
-  return meter.unit === 'tokens' ? waiter.tokens : ONE;
+  return meter.unit === 'tokens' ? waiter.tokens() : ONE_REQUEST;
 }

@@ -7,6 +7,8 @@ const SAVED_MS = 1_000;
 export interface Estimate {
   likely: number;
   most: number;
+  /** What it counts for until its reply comes, where that is less than the most. */
+  held?: number;
 }
 
 export interface Charge {
@@ -23,6 +25,8 @@ export interface Charge {
 export class Meter {
   readonly unit: 'requests' | 'tokens';
   readonly #perMinute: number;
+  #fraction = 1;
+  #lanes = 1;
   #share: number;
   #pacedUntil: number;
   #used = 0;
@@ -37,8 +41,29 @@ export class Meter {
   }
 
   setLanes(lanes: number): void {
-    const share = this.#perMinute / lanes;
+    this.#lanes = lanes;
+    const share = (this.#perMinute * this.#fraction) / lanes;
     this.#share = share < 1 ? share : Math.floor(share);
+  }
+
+  /** The part of the limit that is this run's, to be divided among its lanes. */
+  setFraction(fraction: number, now: number): void {
+    const before = this.#share;
+    this.#fraction = fraction;
+    this.setLanes(this.#lanes);
+    if (this.#pacedUntil > now) this.#pacedUntil = now + ((this.#pacedUntil - now) * before) / this.#share;
+    if (this.#share >= before) return;
+    // What was sent under a larger share was within it, and must not hold up the smaller one for a minute.
+    this.#used = 0;
+    for (let charge = this.#oldest; charge; charge = charge.next) {
+      charge.amount = Math.round((charge.amount * this.#share) / before);
+      this.#used += charge.amount;
+    }
+  }
+
+  /** The part of the limit that the run takes if each of its lanes uses this much in a minute. */
+  fractionOf(amount: number): number {
+    return (amount * this.#lanes) / this.#perMinute;
   }
 
   /** When to ask again, or `now` or earlier if the request fits. One larger than the limit goes alone. */
@@ -51,12 +76,12 @@ export class Meter {
     return Math.max(this.#pacedUntil, isFull && this.#oldest ? this.#oldest.at + WINDOW_MS : now);
   }
 
-  charge({ likely, most }: Estimate, now: number): Charge {
-    const charge: Charge = { at: now, likely, amount: most };
+  charge({ likely, most, held = most }: Estimate, now: number): Charge {
+    const charge: Charge = { at: now, likely, amount: held };
     if (this.#oldest && this.#newest) this.#newest.next = charge;
     else this.#oldest = charge;
     this.#newest = charge;
-    this.#used += most;
+    this.#used += held;
     this.#pacedUntil = Math.max(this.#pacedUntil, now - SAVED_MS) + this.#duration(likely);
     return charge;
   }

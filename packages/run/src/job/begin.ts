@@ -25,6 +25,7 @@ import { loadState } from '../records/state.ts';
 import { checkResumable, isBinding } from './changes.ts';
 import { RunExistsError } from './errors.ts';
 import { checkApart } from './reuse.ts';
+import { checkSameSeed } from './same-seed.ts';
 
 /** Where a generation keeps the rows of an in-memory seed, so that not every step has to read them with the job. */
 const INLINE_ROWS = 'inline-rows.json';
@@ -54,6 +55,8 @@ export async function beginRun(
   const state = latest && (await loadState(store))?.state;
   if (state && isBinding(state, keepSeed)) {
     checkResumable(state, (await readInvocation(store, state.generation)).job, job, { simulate, retryFailed });
+    const stored = state.stages[0]?.input;
+    if (stored && options.checkSeed && !keepSeed) await checkSameSeed(store, job, stored, runtime, options.checkSeed);
   }
 
   const started_at = new Date(runtime.clock.now()).toISOString();

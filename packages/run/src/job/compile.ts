@@ -116,6 +116,7 @@ export function gatewayFor(
     simulate,
     clock,
     findings,
+    sharedLimits: runtime.sharedLimits,
     transport,
   });
 }

@@ -7,6 +7,7 @@ import { stageKey } from '../job/paths.ts';
 import { sequenceOf } from '../job/target.ts';
 import { readInvocation } from '../records/invocation.ts';
 import type { Marker } from '../records/marker.ts';
+import { readRunningTally } from '../records/running-tally.ts';
 import { loadState, openedRound, type State, withRound } from '../records/state.ts';
 import { readFailures, tallySoFar } from '../records/tally.ts';
 import { plainOrigin } from '../records/work-row.ts';
@@ -22,8 +23,9 @@ export interface RunView {
 /**
  * The run as it stands, with an open round's markers counted. Null until a plan has admitted a job.
  * `journals` adds the usage of batches that have not committed, which takes too many reads for a poll.
+ * `quick` takes the round's running tally if it keeps one, which can miss a batch for a while.
  */
-export async function viewRun(store: Store, { journals = false } = {}): Promise<RunView | null> {
+export async function viewRun(store: Store, { journals = false, quick = false } = {}): Promise<RunView | null> {
   const state = (await loadState(store))?.state;
   if (!state) return null;
   const { job } = await readInvocation(store, state.generation);
@@ -33,7 +35,8 @@ export async function viewRun(store: Store, { journals = false } = {}): Promise<
     ...marker,
     journal_usage: await unaccountedUsage({ store, round: round.id, batch, generation: state.generation }, marker),
   });
-  const tally = await tallySoFar(store, round, journals ? { settle } : {});
+  const running = quick && (await readRunningTally(store, state.open));
+  const tally = running || (await tallySoFar(store, round, journals ? { settle } : {}));
   return { job, state: withRound(state, state.open.stage, { ...round, generation: 0, tally }) };
 }
 

@@ -60,7 +60,7 @@ export async function runIn(
       driver: thisOwner(),
       checkMayFollow: (latest) => checkNotDriven(store, latest),
     });
-    const context = createContext(store, runtime, invocation, IN_PROCESS);
+    const context = createContext(store, runtime, invocation, { ...IN_PROCESS, isServed: options.isServed ?? false });
     const steps = stepsOf(async () => context);
     const cancel = (): void => cancelRun(context, signal?.reason === DRAIN);
     const stopListening = signal?.aborted ? cancel() : signal && onAbort(signal, cancel);

@@ -1,17 +1,17 @@
 import { inGroups, stringifyJson } from '#base';
-import { type Result, resultSchema, stagesOf, type TerminalFailure } from '#schema';
+import { type Result, resultSchema, stagesOf } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { writeLongFile } from '../context/long-file.ts';
 import { digestOf } from '../execute/journal.ts';
 import { buildResult, type Ending } from '../ledger/result.ts';
-import { failuresOf, type RunView, viewRun } from '../ledger/run-view.ts';
+import { failuresOf, type RunView, unresolvedOf, viewRun } from '../ledger/run-view.ts';
 import { haltFor } from '../records/halt.ts';
 import { IF_ABSENT, readRecord } from '../records/io.ts';
-import { FAILURES, generationKey, RESULT } from '../records/layout.ts';
+import { FAILURES, generationKey, pagesKey, RESULT } from '../records/layout.ts';
 import { publishCopy, publishFile } from './files.ts';
 import { publishAsRun } from './stage.ts';
 
-const FAILURES_PER_GROUP = 100;
+const RECORDS_PER_GROUP = 100;
 
 function resultText(result: Result): string {
   return `${stringifyJson({ ...result, terminal_failures: undefined }, { indent: 2 })}\n`;
@@ -48,18 +48,39 @@ async function publishRun(context: RunContext, view: RunView | null, result: Res
   const { store, generation, job } = context;
   if (view && view.state.stages.length < stagesOf(job).length) await publishAsRun(context, view.state);
   const failures = generationKey(generation, FAILURES);
-  await (view ? writeFailures(context, view, failures) : store.put(failures, ''));
+  await (view
+    ? writeList(context, view, failures, (from) => failuresOf(store, view, { from }))
+    : store.put(failures, ''));
+  if (view && context.driver.isServed) await writePages(context, view);
   await publishCopy(context, failures, FAILURES);
   await publishFile(context, RESULT, resultText(result));
 }
 
-function writeFailures(context: RunContext, view: RunView, key: string): Promise<null> {
+async function writePages(context: RunContext, view: RunView): Promise<void> {
+  const { store, generation } = context;
+  const write = (name: 'failures' | 'unresolved', records: () => AsyncIterable<unknown>): Promise<null> =>
+    writeList(context, view, pagesKey(name, generation), async function* (from) {
+      let seen = 0;
+      for await (const record of records()) if (seen++ >= from) yield record;
+    });
+  await write('unresolved', () => unresolvedOf(store, view, true));
+  // A first generation's failures are all of the run's.
+  if (generation > 1) await write('failures', () => failuresOf(store, view, { only: generation }));
+}
+
+/** `records` passes over as many as have been written. */
+function writeList(
+  context: RunContext,
+  view: RunView,
+  key: string,
+  records: (from: number) => AsyncIterable<unknown>,
+): Promise<null> {
   // A place in the list holds only while the state that it is made from stays the same.
-  const name = `failures-${digestOf(stringifyJson(view.state))}`;
+  const name = `list-${digestOf(key + stringifyJson(view.state))}`;
   return writeLongFile<number, null>(context, { name, key }, (from = 0) => {
     let written = from;
-    async function* groups(): AsyncGenerator<TerminalFailure[]> {
-      for await (const group of inGroups(failuresOf(context.store, view, { from }), FAILURES_PER_GROUP)) {
+    async function* groups(): AsyncGenerator<unknown[]> {
+      for await (const group of inGroups(records(from), RECORDS_PER_GROUP)) {
         written += group.length;
         yield group;
       }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Field, type PlainValue, type Row, suggest, toPlain, type Value } from '#base';
+import { collect, type Field, type PlainValue, type Row, suggest, sum, toPlain, type Value } from '#base';
 import {
   type AccountEntry,
   type ExplainQuery,
@@ -23,10 +23,10 @@ import { findEnding, findRunId, latestInvocation } from '../records/invocation.t
 import { findRecord } from '../records/io.ts';
 import { DATA_SET, METADATA, WORK } from '../records/layout.ts';
 import { ownerOf } from '../records/owner.ts';
-import { loadState, wavesOut } from '../records/state.ts';
+import { batchCount, loadState, wavesOut } from '../records/state.ts';
 import { cancelJobsKey } from '../records/wave.ts';
 import { plainOrigin } from '../records/work-row.ts';
-import { outputOf, type OutputPart, partsOf } from '../rounds/output.ts';
+import { outputOf, type OutputPart, partsFrom } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { accountOf } from './account.ts';
 import { pagesIn, transformedTable } from './data-set.ts';
@@ -41,9 +41,16 @@ const INTERRUPTED = {
 /** Sorts after every key under `_work/`. */
 const PAST_WORK = '_work0';
 
+type DataFile = OutputPart & { key: string; published: string };
+
 export async function openRun(store: Store): Promise<RunFolder> {
   if ((await findRunId(store)) === null) throw new RunNotFoundError(store.location);
   return new StoredRun(store);
+}
+
+/** The batches of all the rounds that a run has opened. */
+export async function countBatches(store: Store): Promise<number> {
+  return sum((await loadState(store))?.state.stages.flatMap(({ rounds }) => rounds) ?? [], batchCount);
 }
 
 export class StoredRun implements RunFolder {
@@ -62,7 +69,7 @@ export class StoredRun implements RunFolder {
     const isDead = ownerOf(invocation).is === 'dead';
     const ended = await findEnding(this.store, invocation.generation);
     if (ended) return ended;
-    const view = await viewRun(this.store, { journals: isDead });
+    const view = await viewRun(this.store, { journals: isDead, quick: !isDead });
     return buildResult(invocation, view, isDead ? { at: null, halt: INTERRUPTED, overrides: true } : null);
   }
 
@@ -78,12 +85,12 @@ export class StoredRun implements RunFolder {
 
   async *rows(stage?: string, processor?: string): AsyncGenerator<Row[]> {
     const { fields, files } = await this.#dataSet(stage, processor);
-    yield* pagesIn(this.store, files, fields);
+    yield* pagesIn(this.store, await collect(files), fields);
   }
 
   async *parts(stage?: string, from = 0, processor?: string): AsyncGenerator<RunFile & { next: number }> {
-    for (const { key, part, batch } of (await this.#dataSet(stage, processor)).files) {
-      if (batch >= from) yield { key, size: part.bytes, next: batch + 1 };
+    for await (const { key, part, batch } of (await this.#dataSet(stage, processor, from)).files) {
+      yield { key, size: part.bytes, next: batch + 1 };
     }
   }
 
@@ -100,25 +107,24 @@ export class StoredRun implements RunFolder {
   async #dataSet(
     stage?: string,
     processor?: string,
-  ): Promise<{ fields: Field[]; files: (OutputPart & { key: string; published: string })[] }> {
-    const view = await viewRun(this.store);
+    from = 0,
+  ): Promise<{ fields: Field[]; files: AsyncIterable<DataFile> }> {
+    const { store } = this;
+    const view = await viewRun(store, { quick: true });
     const index = view ? stageIndex(view.state.outline, stage) : -1;
     const stored = view?.state.stages[index];
     const transformed = processor === undefined ? undefined : transformedTable(stored, processor);
-    if (!view || !stored) return { fields: [], files: [] };
-    const output = transformed ?? outputOf(view.state, viewStage(view.job, view.state, index));
-    const isDataSet = stage === undefined && !transformed;
-    const folder = isDataSet ? '' : stageFolder(view.job, index);
-    const parts = await partsOf(this.store, isDataSet ? { ...output, folder: DATA_SET } : output);
-    const isPublished = stored.published_by === view.state.generation;
-    return {
-      fields: output.fields,
-      files: parts.map((one) => ({
-        ...one,
-        published: folder + one.name,
-        key: isPublished ? folder + one.name : one.part.key,
-      })),
-    };
+    const output = view && stored && (transformed ?? outputOf(view.state, viewStage(view.job, view.state, index)));
+    async function* files(): AsyncGenerator<DataFile> {
+      if (!view || !output) return;
+      const isDataSet = stage === undefined && !transformed;
+      const folder = isDataSet ? '' : stageFolder(view.job, index);
+      const isPublished = stored?.published_by === view.state.generation;
+      for await (const one of partsFrom(store, isDataSet ? { ...output, folder: DATA_SET } : output, from)) {
+        yield { ...one, published: folder + one.name, key: isPublished ? folder + one.name : one.part.key };
+      }
+    }
+    return { fields: output?.fields ?? [], files: files() };
   }
 
   async *failures(scope: 'run' | 'invocation' = 'run'): AsyncGenerator<TerminalFailure> {

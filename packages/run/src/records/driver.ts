@@ -8,6 +8,8 @@ export interface Driver {
   retriesSteps: boolean;
   /** A run's folder may be removed while it runs, and given to another run. */
   reusesFolders: boolean;
+  /** The HTTP API reads the run, so the steps keep ready what a request would have to read every batch for. */
+  isServed: boolean;
   /** The most batches at once. */
   mostLanes: number;
 }
@@ -16,10 +18,11 @@ export const IN_PROCESS: Driver = {
   separateProcesses: false,
   retriesSteps: false,
   reusesFolders: true,
+  isServed: false,
   mostLanes: Infinity,
 };
 
 export function driverOf({ max_lanes }: StoredInvocation): Driver {
   if (max_lanes === null) return IN_PROCESS;
-  return { separateProcesses: true, retriesSteps: true, reusesFolders: false, mostLanes: max_lanes };
+  return { separateProcesses: true, retriesSteps: true, reusesFolders: false, isServed: true, mostLanes: max_lanes };
 }

@@ -26,6 +26,15 @@ export function generationKey(generation: number, name: string): string {
   return `_work/generations/${padded(generation)}/${name}`;
 }
 
+/** Records that have no public file, as JSON Lines, which the HTTP API pages through by offset. */
+export function pagesKey(name: 'failures' | 'filtered' | 'unresolved', generation: number): string {
+  return `_work/pages/${name}.${generation}.jsonl`;
+}
+
+export function seedCheckKey(name: string): string {
+  return `_work/seed-checks/${name}`;
+}
+
 export function roundKey(round: string, name: string): string {
   return `${ROUNDS}${round}/${name}`;
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { mapOrdered, type PlainValue, range } from '#base';
+import { inGroups, mapOrdered, type PlainValue, range } from '#base';
 import { DamagedRunError, terminalFailureSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import { cellCountsSchema } from './cell-counts.ts';
@@ -91,6 +91,17 @@ export function readMarker(store: Store, round: string, batch: number, generatio
   return readChecked(store, markerKey(round, batch, generation), markerSchema);
 }
 
+export async function findMarker(
+  store: Store,
+  round: string,
+  batch: number,
+  generation: number,
+): Promise<Marker | null> {
+  const key = markerKey(round, batch, generation);
+  const found = await store.get(key);
+  return found && decodeChecked(store, key, found.body, markerSchema);
+}
+
 /** By batch, the newest generation that has a key under the prefix. */
 export async function newestGenerations(store: Store, prefix: string, upTo = Infinity): Promise<Map<number, number>> {
   const newest = new Map<number, number>();
@@ -104,11 +115,7 @@ export async function newestGenerations(store: Store, prefix: string, upTo = Inf
 
 export async function newestMarker(store: Store, round: string, batch: number, generation: number): Promise<Marker> {
   // A read costs a tenth of a listing, and a first generation has no older markers to find.
-  if (generation === 1) {
-    const key = markerKey(round, batch, 1);
-    const found = await store.get(key);
-    return found ? decodeChecked(store, key, found.body, markerSchema) : NO_MARKER;
-  }
+  if (generation === 1) return (await findMarker(store, round, batch, 1)) ?? NO_MARKER;
   const newest = (await newestGenerations(store, batchKey(round, 'markers', batch))).get(batch);
   return newest ? readMarker(store, round, batch, newest) : NO_MARKER;
 }
@@ -143,6 +150,27 @@ export async function* scanMarkers(store: Store, round: Round, options: ScanOpti
     const marker = generation ? await read(generation) : NO_MARKER;
     return { batch, marker: (await options.settle?.(batch, marker)) ?? marker };
   });
+}
+
+/** The newest markers of the batches that have one, from a batch on. It lists no further than it is read. */
+export async function* markersFrom(store: Store, round: string, from: number): AsyncGenerator<MarkedBatch> {
+  async function* newest(): AsyncGenerator<{ batch: number; generation: number }> {
+    let last: ReturnType<typeof parseBatchKey> = null;
+    for await (const { key } of store.list(batchKey(round, 'markers'), batchKey(round, 'markers', from))) {
+      const named = parseBatchKey(key);
+      if (last && named && named.batch !== last.batch) yield last;
+      last = named ?? last;
+    }
+    if (last) yield last;
+  }
+  for await (const group of inGroups(newest(), STORE_WIDTH / 4)) {
+    yield* await Promise.all(
+      group.map(async ({ batch, generation }) => ({
+        batch,
+        marker: await readMarker(store, round, batch, generation),
+      })),
+    );
+  }
 }
 
 /** Tries to commit a marker, and returns the one that stands for its batch and generation. */

@@ -42,7 +42,7 @@ const stageInputSchema = z.object({
 export type StageInput = z.output<typeof stageInputSchema>;
 
 /** What a round's markers add up to. */
-const tallySchema = z.object({
+export const tallySchema = z.object({
   /** Rows that went through every column. */
   settled: count,
   failed: count,

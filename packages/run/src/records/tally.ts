@@ -12,6 +12,7 @@ import {
   datedFailureSchema,
   type MarkedBatch,
   type Marker,
+  markersFrom,
   partSchema,
   recoverySchema,
   scanMarkers,
@@ -79,6 +80,26 @@ export function withRowsOf(tally: Tally, batch: number, old: Marker, marker: Mar
   for (const loss of is.losses) addLoss(next.losses, loss, loss.count);
   for (const loss of was.losses) addLoss(next.losses, loss, -loss.count);
   return { ...next, losses: next.losses.filter(({ count }) => count > 0) };
+}
+
+/** Like `withRowsOf`, and so are its usage and warnings. */
+export function withMarker(tally: Tally, batch: number, old: Marker, marker: Marker): Tally {
+  const next = withRowsOf(tally, batch, old, marker);
+  const usage = sumUsage(
+    next.usage,
+    marker.usage,
+    marker.journal_usage,
+    negated(old.usage),
+    negated(old.journal_usage),
+  );
+  const warnings = addWarnings(next.warnings, [...marker.warnings, ...negated(old.warnings)]);
+  return { ...next, usage, warnings: warnings.filter(({ count }) => count > 0) };
+}
+
+function negated<T>(figures: T): T {
+  return JSON.parse(JSON.stringify(figures), (_key, value: unknown) =>
+    typeof value === 'number' ? -value : value,
+  ) as T;
 }
 
 function indexEntry({ batch, marker }: MarkedBatch): IndexEntry {
@@ -155,6 +176,12 @@ export async function readIndex(store: Store, round: Round): Promise<IndexEntry[
     for await (const marked of scanMarkers(store, round)) if (marked.marker.generation > 0) yield indexEntry(marked);
   }
   return collect(entries());
+}
+
+/** The index from a batch on. An open round's markers are read only as far as the caller goes. */
+export async function* indexFrom(store: Store, round: Round, from: number): AsyncGenerator<IndexEntry> {
+  if (round.generation > 0) yield* (await readIndex(store, round)).filter(({ batch }) => batch >= from);
+  else for await (const marked of markersFrom(store, round.id, from)) yield indexEntry(marked);
 }
 
 /** In order of position, from the one at `from` on. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Field, mapOrdered, type Row } from '#base';
+import { collect, type Field, mapOrdered, type Row } from '#base';
 import type { Store } from '#store';
 import { readChecked } from '../records/checked.ts';
 import { publishedKey } from '../records/layout.ts';
@@ -7,7 +7,7 @@ import { type Part, readMarker } from '../records/marker.ts';
 import { readPart } from '../records/parts.ts';
 import { fromRanges } from '../records/ranges.ts';
 import { batchCount, type Round, type StageState, type State } from '../records/state.ts';
-import { readIndex } from '../records/tally.ts';
+import { indexFrom } from '../records/tally.ts';
 import { originOf, originSchema } from '../records/work-row.ts';
 import type { Sequence } from '../rows/sequence.ts';
 import type { LineHead } from '../rows/snapshot.ts';
@@ -71,12 +71,20 @@ export interface OutputPart {
   name: string;
 }
 
-export async function partsOf(store: Store, { round, table, folder }: Output): Promise<OutputPart[]> {
-  if (!round) return [];
-  return (await readIndex(store, round)).flatMap(({ batch, generation, parts }) => {
+export function partsOf(store: Store, output: Output): Promise<OutputPart[]> {
+  return collect(partsFrom(store, output, 0));
+}
+
+export async function* partsFrom(
+  store: Store,
+  { round, table, folder }: Output,
+  from: number,
+): AsyncGenerator<OutputPart> {
+  if (!round) return;
+  for await (const { batch, generation, parts } of indexFrom(store, round, from)) {
     const part = parts[table];
-    return part ? [{ batch, generation, part, name: publishedKey(folder, batch, batchCount(round)) }] : [];
-  });
+    if (part) yield { batch, generation, part, name: publishedKey(folder, batch, batchCount(round)) };
+  }
 }
 
 /** The position in the stage of each row of a part. */

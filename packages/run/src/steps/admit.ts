@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { randomAt, randomKey, stringifyJson } from '#base';
+import { randomAt, randomKey } from '#base';
 import type { Job, SeedSource } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { takeAgainst } from '../job/against.ts';
 import { inlineRowsKey } from '../job/begin.ts';
-import { checkResumable, isBinding, mismatch } from '../job/changes.ts';
+import { checkResumable, isBinding } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
 import type { CompiledStage } from '../job/compile.ts';
-import { pathIn } from '../job/paths.ts';
+import { checkSameColumns, checkSameRows } from '../job/same-seed.ts';
 import { copySeed, inspectSeed, olderCopyNote, READING, type Seed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, orderOf, targetOf } from '../job/target.ts';
 import { today } from '../job/validate.ts';
@@ -119,14 +119,6 @@ function usedRows(job: Job, seed: Seed, randomSeed: number, { rowsUsed }: AdmitO
   return new Set(Array.from({ length: rowsUsed }, (_, position) => order.rowAt(position)));
 }
 
-function checkSameColumns(job: Job, stored: StageInput, seed: Seed | null): void {
-  if (!seed || stringifyJson(seed.profile.fields) === stringifyJson(stored.fields)) return;
-  throw mismatch(
-    pathIn(job, 0, 'config.seed_config.source'),
-    `the columns of ${seed.table.name} or their types have changed since the run began`,
-  );
-}
-
 /** Copies the seed into a new run, or makes sure that it is still what an older one copied. */
 async function takeSeed(
   context: RunContext,
@@ -155,9 +147,6 @@ async function takeSeed(
       reading: READING,
       row_numbers: seed.profile.rowNumbers,
     };
-  if (stored.version === digest) return stored;
-  throw mismatch(
-    pathIn(context.job, 0, 'config.seed_config.source'),
-    `the rows of ${seed.table.name} have changed since the run began`,
-  );
+  checkSameRows(context.job, stored, seed, digest);
+  return stored;
 }

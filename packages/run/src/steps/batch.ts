@@ -9,6 +9,7 @@ import { longestCallMs } from '../job/footprint.ts';
 import { haltFor } from '../records/halt.ts';
 import { newestMarker } from '../records/marker.ts';
 import { uniqueName } from '../records/names.ts';
+import { keepRunningTally } from '../records/running-tally.ts';
 import type { WorkRow } from '../records/work-row.ts';
 import { openBatchReuse } from '../reuse/source.ts';
 import type { BatchTry, Filling, RoundContext } from '../rounds/kind.ts';
@@ -29,11 +30,12 @@ export type BatchEnd = 'done' | 'out_of_time';
 
 export async function runBatch(opened: RoundContext, ordinal: number): Promise<BatchEnd> {
   const {
-    context: { control },
+    context: { control, driver, store },
     kind,
   } = opened;
   let end: BatchEnd = 'done';
   try {
+    if (driver.isServed) await keepRunningTally(store, opened.open, ordinal);
     const batch = await beginTry(opened, ordinal);
     if (batch && kind.filling) end = await withJournal(batch, (journal) => fillAndCommit(batch, journal, ordinal));
     else if (batch && mayRun(kind, control.halt)) await commitAsGiven(batch, await kind.rows(batch));

@@ -4,6 +4,7 @@ import { fillPool, hasBudget } from '../execute/budget.ts';
 import { chooseLanes } from '../job/sizing.ts';
 import { runUsage } from '../ledger/counts.ts';
 import { scanMarkers } from '../records/marker.ts';
+import { beginRunningTally } from '../records/running-tally.ts';
 import { type LoadedState, type OpenRound, type Round, saveState, type State, withRound } from '../records/state.ts';
 import { type WorkItem, WorkList } from '../records/work-list.ts';
 import { matchStage } from '../reuse/match.ts';
@@ -58,6 +59,7 @@ export async function openRound(
     ),
   };
   await new WorkList(store, open).write(items);
+  if (driver.isServed) await beginRunningTally(store, open, round);
   const opened = { ...withRound(state, index, round), open };
   if (hasBudget(job.budget)) {
     await fillPool(
