@@ -17,6 +17,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Command, compare, median, ROOT, runOnce, type Sample, SCRATCH } from './measure.ts';
 import { memory as peakMemory, workbook } from './memory.ts';
+import { reuse } from './reuse.ts';
 
 export interface Figure {
   work: string;
@@ -250,6 +251,8 @@ export const LOCAL: Record<string, (bench: Bench) => Figure[] | Promise<Figure[]
       },
     ];
   },
+
+  reuse,
 
   capture({ runs }) {
     const config = JSON.parse(readFileSync(join(ROOT, 'bench/workloads/w1.json'), 'utf8')).data_designer;

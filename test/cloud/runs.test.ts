@@ -93,6 +93,20 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     cloud.lambdas.logs.map((line) => JSON.parse(line)).filter((entry) => entry.message === message);
   const batchCalls = () => cloud.lambdas.invocations.filter(({ name }) => name === 'batch');
 
+  test('reuses an earlier run in the bucket, and pays only for what that one lost', async () => {
+    const job = jobOf({ num_records: 20, config: seeded([uniform('chance'), note]) });
+    const earlier = cloud.store.child('runs/earlier');
+    models.handler = ({ prompt }) => (prompt.startsWith('Row 3:') ? { status: 400 } : undefined);
+    await runLocally(earlier, job, runtime);
+    models.handler = () => {};
+    models.requests.length = 0;
+    const { folder, execution } = await runInCloud({ ...job, reuse_from: earlier.location });
+
+    expect([execution, models.calls.map(({ prompt }) => prompt)]).toEqual(['SUCCEEDED', [`Row 3: ${CELL} 3`]]);
+    expect((await folder.result()).reuse?.columns.note).toEqual({ reused: 19, computed: 1 });
+    expect(await account(folder)).toEqual(await account(await runHere(job)));
+  });
+
   test('gives the rows and failures of the local run, and counts them in its metrics', async () => {
     models.handler = ({ prompt }) => (prompt.startsWith('Row 23:') ? { status: 400, text: prompt } : undefined);
     const job = jobOf({ config: seeded([uniform('chance'), note, picky]) });

@@ -40,6 +40,22 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
     expect((await api.get('/runs')).body.runs).toHaveLength(before + 2);
   });
 
+  it("reuses the folder's latest run, for a standing job that asks", async () => {
+    await cloud.store.put('inbox/weekly/job.yaml', `{reuse_from: latest, config: {${DOUBLING}}}`);
+    const reused = [];
+    for (const [week, lines] of ['1\n2', '3\n2\n1'].entries()) {
+      await cloud.store.put(`inbox/weekly/${week}.csv`, `n\n${lines}\n`);
+      await cloud.events.settled();
+      const [{ run_id }] = await runsOf(`inbox/weekly/${week}.csv`);
+      const { status, reuse } = (await api.get(`/runs/${run_id}`)).body;
+      reused.push([status, reuse?.columns.twice]);
+    }
+    expect(reused).toEqual([
+      ['succeeded', undefined],
+      ['succeeded', { reused: 2, computed: 1 }],
+    ]);
+  });
+
   it('leaves a failed run for a file with no job, and for one that is no seed', async () => {
     await cloud.store.put('inbox/nobody/a.csv', 'n\n1\n');
     await cloud.store.put('inbox/sums/notes.pdf', '%PDF-1.7');

@@ -82,13 +82,15 @@ const SHAPES = {
 export interface Scenario {
   name: string;
   job: Job;
+  /** Runs first, with no faults, for the job to reuse. */
+  earlier?: Job;
   /** A lost batch can be made good with no trace. Elsewhere it uses up an attempt, or moves rows. */
   mayLoseBatches: boolean;
   /** The ids that its first stage is asked for, where each stage makes at most one row of each. */
   inputs?: string[];
 }
 
-export const SCENARIOS: Scenario[] = Object.entries(SHAPES).flatMap(([shape, make]) =>
+const AFRESH: Scenario[] = Object.entries(SHAPES).flatMap(([shape, make]) =>
   [2, 4].map((buffer_size) => ({
     name: `${shape}, batches of ${buffer_size}`,
     job: parseJob({ ...make(buffer_size === 4), seed_id_column: 'id', random_seed: 1, run_config: { buffer_size } }),
@@ -96,3 +98,21 @@ export const SCENARIOS: Scenario[] = Object.entries(SHAPES).flatMap(([shape, mak
     inputs: ['plain', 'budgeted', 'retry', 'workflow'].includes(shape) ? df.map(({ id }) => id) : undefined,
   })),
 );
+
+/** The earlier run had its rows in another order, lacked two, and worded its last prompt otherwise. */
+function reusing(scenario: Scenario): Scenario {
+  const earlier = JSON.stringify(scenario.job)
+    .replace(JSON.stringify(df), JSON.stringify(df.slice(2).reverse()))
+    .replace('title #{{ n }}', 'title #{{ n }} of {{ id }}');
+  return {
+    ...scenario,
+    name: `reusing, ${scenario.name}`,
+    job: { ...scenario.job, reuse_from: 'earlier' },
+    earlier: parseJob(JSON.parse(earlier)),
+  };
+}
+
+export const SCENARIOS = [
+  ...AFRESH,
+  ...AFRESH.filter(({ name }) => /^(plain, .* 2|(selection|workflow), .* 4)$/.test(name)).map(reusing),
+];

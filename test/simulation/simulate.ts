@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { collect, randomAt, randomKey, toPlain } from '#base';
 import { beginRun, openRun } from '#run';
 import { type Counts, type Result, stagesOf, totalUsage } from '#schema';
+import type { Store } from '#store';
 import { readParquet } from '#tables';
 import { damageFiles } from './damage.ts';
 import { Execution } from './machine.ts';
@@ -40,6 +41,7 @@ export function drawSchedule(seed: number): { scenario: Scenario; faults: Faults
 export async function simulate(scenario: Scenario, seed: number, faults: Faults, log?: (line: string) => void) {
   const expected = await baselineOf(scenario);
   const world = new World(seed, faults, log);
+  world.earlier = expected.earlier;
   const { outcome, result } = await world.clock.run(runToTheEnd(world, scenario, expected.outcome));
   assert.deepEqual(outcome, expected.outcome, "the output differs from the fault-free run's");
   assert.deepEqual(
@@ -59,17 +61,25 @@ export async function simulate(scenario: Scenario, seed: number, faults: Faults,
 
 type Outcome = Awaited<ReturnType<typeof read>>['outcome'];
 
-const baselines = new Map<Scenario, { outcome: Outcome; prompts: string[]; points: number }>();
+const baselines = new Map<Scenario, { outcome: Outcome; prompts: string[]; points: number; earlier: Store }>();
 
 export async function baselineOf(scenario: Scenario) {
   let baseline = baselines.get(scenario);
   if (!baseline) {
     const world = new World(0, {});
+    if (scenario.earlier) world.earlier = await readOnlyRun({ ...scenario, job: scenario.earlier, inputs: undefined });
     const { outcome } = await world.clock.run(runToTheEnd(world, scenario));
-    baseline = { outcome, prompts: world.answered, points: world.points };
+    baseline = { outcome, prompts: world.answered, points: world.points, earlier: world.earlier };
   }
   baselines.set(scenario, baseline);
   return baseline;
+}
+
+async function readOnlyRun(scenario: Scenario): Promise<Store> {
+  const world = new World(0, {});
+  await world.clock.run(runToTheEnd(world, scenario));
+  const refuse = () => assert.fail('the earlier run was written to');
+  return Object.assign(world.store, { location: 'earlier', put: refuse, copy: refuse, remove: refuse });
 }
 
 async function runToTheEnd(world: World, scenario: Scenario, expected?: Outcome) {
@@ -133,6 +143,7 @@ async function read({ store }: World) {
     status,
     counts,
     retry,
+    reused: result.reuse?.columns,
     stages: stages.map((stage) => stage.counts),
     rows,
     failures: await collect(run.failures()),

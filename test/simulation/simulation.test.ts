@@ -18,7 +18,7 @@ async function crashEverywhere(scenario, faults = {}) {
 }
 
 describe('the real steps on a virtual clock', () => {
-  it.each(SCENARIOS.filter(({ name }) => /^(plain|workflow), batches of 4/.test(name)))(
+  it.each(SCENARIOS.filter(({ name }) => /^(plain|workflow), batches of 4|^reusing, plain/.test(name)))(
     'survive a crash before and after every write: $name',
     async (scenario) => {
       expect(await crashEverywhere(scenario)).toBeGreaterThan(50);

@@ -3,7 +3,7 @@ import { randomAt, randomKey, sleep } from '#base';
 import type { Transport } from '#models';
 import type { Runtime } from '#run';
 import { operatorSchema } from '#schema';
-import { MemoryStore } from '#store';
+import { MemoryStore, type Store } from '#store';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { FaultyStore, Process } from './process.ts';
 import { answerTo, PLUGINS, TIMEOUT_S } from './scenarios.ts';
@@ -47,6 +47,8 @@ const MOST_FAULTS_PER_PROMPT = 2;
 export class World {
   readonly clock = new VirtualClock();
   readonly store = new MemoryStore('run');
+  /** The run that the job reuses, if it does. */
+  earlier: Store = new MemoryStore('earlier');
   readonly random: () => number;
   readonly faults: Faults;
   /** The prompts that were answered, in order. */
@@ -122,6 +124,7 @@ export class World {
     const runtime: Runtime = {
       ...this.runtime(),
       clock: process.clock,
+      openStore: () => new FaultyStore(this.earlier, process),
       deadline: this.clock.now() + lifetime,
       transport: this.#transport(process),
     };
@@ -135,7 +138,7 @@ export class World {
       plugins: PLUGINS,
       env: {},
       clock: this.clock,
-      openStore: () => this.store,
+      openStore: () => this.earlier,
       uniqueName: () => String(this.#names++).padStart(6, '0'),
     };
   }

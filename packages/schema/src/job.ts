@@ -21,6 +21,8 @@ export const retryUntilSchema = z
     max_attempts: optional(strictPositiveInt),
     max_candidate_records: optional(strictPositiveInt),
     sampler_retry_mode: z.enum(['preserve', 'resample']).default('preserve'),
+    /** Columns that are made once for each slot, and kept through its attempts. */
+    keep_columns: z.array(nonBlank).optional(),
     on_exhausted: onExhaustedSchema,
   })
   .refine(

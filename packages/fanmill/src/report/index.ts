@@ -9,6 +9,7 @@ import { graphSection } from './graph.ts';
 import { html, Markup } from './html.ts';
 import { failuresSection, unresolvedSection } from './losses.ts';
 import { header, ledgerSection, warningsSection } from './overview.ts';
+import { reuseSection } from './reuse.ts';
 import { samplesSection } from './samples.ts';
 import { scoreSection } from './score.ts';
 import { SCRIPT } from './script.ts';
@@ -30,6 +31,7 @@ export async function report(handle: RunHandle, file?: string): Promise<string> 
     await unresolvedSection(handle, result),
     usageSection(result, stages),
     columnCostSection(stages),
+    reuseSection(result),
     distributionsSection(stages),
     samplesSection(stages),
   ]);

@@ -1,6 +1,6 @@
 import { getOwn, type Row, stringifyJson } from '#base';
 import type { Column } from '#columns';
-import type { Task } from '#scheduler';
+import type { GroupTask, Task } from '#scheduler';
 import { CellError } from '#schema';
 import type { BatchCell } from './cell.ts';
 import { digestOf } from './journal.ts';
@@ -10,6 +10,19 @@ import { digestOf } from './journal.ts';
  * source can't answer.
  */
 export type AnswerSource = (task: Task<BatchCell>, column: Column) => Task<BatchCell>;
+
+/** A group's results: the `known` ones, and for the other rows what `generate` makes. */
+export async function generateRest(
+  rows: Row[],
+  cells: BatchCell[],
+  known: (Row | null)[],
+  generate: GroupTask<BatchCell>['generate'],
+): Promise<(Row | CellError)[]> {
+  const isOpen = (_: unknown, at: number): boolean => known[at] === null;
+  const made = known.includes(null) ? await generate(rows.filter(isOpen), cells.filter(isOpen)) : [];
+  let next = 0;
+  return known.map((result) => result ?? (made[next++] as Row | CellError));
+}
 
 /** What a plugin's or a validator's whole cell is journalled under. */
 export function questionOf(column: Column, row: Row): string {

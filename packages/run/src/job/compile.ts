@@ -14,6 +14,7 @@ import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, 
 import type { Runtime, StageOutline } from '../contract.ts';
 import { fullPriceWarnings } from './batch-api.ts';
 import { checkGate } from './gate.ts';
+import { checkKept } from './kept.ts';
 import { pathIn } from './paths.ts';
 import { compileStageReshape } from './reshape.ts';
 
@@ -48,7 +49,11 @@ export async function compileStage(
   };
   const config = await compileConfig(stage.config, context);
   config.warnings.push(...fullPriceWarnings(job, config.models, options.operator.providers));
-  const problems = [...checkGate(job, index, config), ...(await checkProviders(job, index, config, options))];
+  const problems = [
+    ...checkGate(job, index, config),
+    ...checkKept(job, index, config),
+    ...(await checkProviders(job, index, config, options)),
+  ];
   try {
     const pipeline = compilePipeline(stage, config, context);
     const selected = pipeline.tables[pipeline.selected]?.fields ?? [];

@@ -1,8 +1,17 @@
 /** Checks a stage's gate: its `retry_until` or its `record_selection`. */
 import { counted, suggest } from '#base';
 import { type CompiledConfig, referencedNames } from '#columns';
-import { InvalidJobError, type Job, type Problem, type Stage, stagesOf, type Warning } from '#schema';
+import {
+  type ColumnConfig,
+  InvalidJobError,
+  type Job,
+  type Problem,
+  type Stage,
+  stagesOf,
+  type Warning,
+} from '#schema';
 import type { StageOutline } from '../contract.ts';
+import { isKept } from './kept.ts';
 import { pathIn } from './paths.ts';
 
 export function predicateOf({ retry_until, config }: Stage): string | null {
@@ -58,7 +67,7 @@ export function checkCandidateBound(job: Job, index: number, needed: number): vo
   });
 }
 
-/** Warns of a predicate that rests only on the seed and on preserved samplers, and so is the same in every attempt. */
+/** Warns of a predicate that rests only on the seed and on kept columns, and so is the same in every attempt. */
 export function futileRetries({ retry_until: gate, config }: Stage, { columns }: StageOutline): Warning[] {
   if (!gate || gate.max_attempts === 1) return [];
   const read = new Set([gate.predicate_column]);
@@ -67,8 +76,8 @@ export function futileRetries({ retry_until: gate, config }: Stage, { columns }:
     for (const input of owner ? [owner.name, ...owner.inputs] : []) read.add(input);
   }
   const makers = config.columns.filter(({ name }) => read.has(name));
-  const fixed = ['seed-dataset', 'expression', ...(gate.sampler_retry_mode === 'preserve' ? ['sampler'] : [])];
-  if (makers.some(({ column_type }) => !fixed.includes(column_type))) return [];
+  const isFree = ({ column_type }: ColumnConfig): boolean => ['seed-dataset', 'expression'].includes(column_type);
+  if (makers.some((column) => !isFree(column) && !isKept(column, gate))) return [];
   if (referencedNames({ ...config, columns: makers, processors: [] }).includes('retry')) return [];
   const advice = makers.some(({ column_type }) => column_type === 'sampler')
     ? 'Set sampler_retry_mode: resample to draw its samplers again.'

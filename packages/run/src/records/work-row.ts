@@ -43,6 +43,8 @@ const workRowSchema = z.object({
   values: z.custom<Row>(isRow),
   /** Set once some attempt has filled every column. `values` is then the latest such attempt. */
   verdict: z.enum(['accepted', 'rejected', 'undecided']).optional(),
+  /** The cells of `keep_columns` that it got in attempts that lost it. */
+  kept: z.custom<Row>(isRow).optional(),
   /** Its latest attempt lost it. */
   failed: z.boolean().optional(),
 });

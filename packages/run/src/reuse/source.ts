@@ -5,7 +5,7 @@ import type { Column } from '#columns';
 import { type CellRule, mediaMarksOf, type PastRow } from '#reuse';
 import type { GroupTask, Task } from '#scheduler';
 import type { CellError } from '#schema';
-import type { AnswerSource } from '../execute/answers.ts';
+import { type AnswerSource, generateRest } from '../execute/answers.ts';
 import type { BatchCell } from '../execute/cell.ts';
 import type { Filled } from '../execute/fill.ts';
 import { addColumnCounts, NO_CELLS, sumCellCounts } from '../records/cell-counts.ts';
@@ -118,12 +118,9 @@ async function generateGroup(
   reuse: ColumnReuse,
 ): Promise<(Row | CellError)[]> {
   const taken = await Promise.all(rows.map((row, at) => take(row, cells[at] as BatchCell, reuse)));
-  const isOpen = (_: unknown, at: number): boolean => taken[at] === null;
-  const open = cells.filter(isOpen);
-  const made = open.length > 0 ? await task.generate(rows.filter(isOpen), open) : [];
-  for (const cell of open) noteRecollected(cell, reuse);
-  let next = 0;
-  return taken.map((result) => result ?? (made[next++] as Row | CellError));
+  const made = await generateRest(rows, cells, taken, (some, open) => task.generate(some, open));
+  for (const cell of cells) noteRecollected(cell, reuse);
+  return made;
 }
 
 /** The cell's outputs, if they hold. If not, the cell gets whatever it was told before. */

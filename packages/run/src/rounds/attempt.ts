@@ -3,11 +3,13 @@ import { counted, getOwn, type Row, setOwn } from '#base';
 import type { RetryUntil } from '#schema';
 import { absentRecord } from '#template';
 import type { CompiledStage } from '../job/compile.ts';
+import { isKept } from '../job/kept.ts';
 import type { Round } from '../records/state.ts';
 import { readIndex } from '../records/tally.ts';
 import type { WorkRow } from '../records/work-row.ts';
 import { attemptBefore, lastAttempts, latestAttempts, mayTryAgain, slotsBegun } from './cohorts.ts';
 import { candidatesOf, judgedBy, newAttempt, UNRESOLVED } from './judged.ts';
+import { fromEarlierAttempts } from './kept.ts';
 import type { Policy, RoundKind, StageView } from './kind.ts';
 import { mergeKind } from './merge.ts';
 import { hasOldFailures, isWhole } from './round.ts';
@@ -46,8 +48,8 @@ function attemptKind(settings: RetryUntil): RoundKind {
     filling: {
       readsInput: ({ attempt }) => attempt === 0,
       startingCells,
-      draw: ({ config }, { attempt }) =>
-        config.column_type === 'sampler' && settings.sampler_retry_mode !== 'resample' ? 0 : attempt,
+      ...(settings.keep_columns && { source: (rows) => fromEarlierAttempts(settings.keep_columns ?? [], rows) }),
+      draw: ({ config }, { attempt }) => (isKept(config, settings) ? 0 : attempt),
     },
   };
 }

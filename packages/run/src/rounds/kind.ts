@@ -4,6 +4,7 @@ import type { Column } from '#columns';
 import type { Counts, RecordSelection, RetrySummary, RetryUntil, Stage } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
+import type { AnswerSource } from '../execute/answers.ts';
 import type { Equipment } from '../execute/equipment.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import type { Marker } from '../records/marker.ts';
@@ -71,6 +72,8 @@ export interface Filling {
   /** Whether it reads the stage's input, which may have to be shuffled first. */
   readsInput(round: Round): boolean;
   startingCells(row: WorkRow, round: Round, compiled: CompiledStage): Row;
+  /** Where its rows' cells may be found before any other source is asked. */
+  source?(rows: WorkRow[]): AnswerSource;
   /** Picks a column's random stream: the same number gives the same values. */
   draw(column: Column, round: Round): number;
 }

@@ -147,7 +147,7 @@ async function fill(
     journal,
     queue,
     startingCells: (row) => filling.startingCells(row, batch.round, equipment.compiled),
-    sources: [fromJournal, ...(reuse ? [reuse.source] : [])],
+    sources: [fromJournal, reuse?.source, filling.source?.(rows)].filter((source) => source !== undefined),
     drawOf: reuse?.drawOf,
   });
   return reuse ? reuse.counted(filled) : filled;

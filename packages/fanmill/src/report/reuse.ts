@@ -1,0 +1,36 @@
+import { counted } from '#base';
+import type { Result } from '#schema';
+import { dollars } from '../cli/text.ts';
+import { html } from './html.ts';
+import { bar, note, percent, type Section, table } from './widgets.ts';
+
+/** What the run took from an earlier one, and what that saved. */
+export function reuseSection({ reuse, stages }: Result): Section {
+  const section = { id: 'reuse', title: 'Reuse' };
+  if (!reuse) return { ...section, body: null };
+  const parts =
+    stages.length > 0 ? stages.map((stage) => ({ prefix: `${stage.name} / `, ...stage })) : [{ prefix: '', reuse }];
+  const rows = parts.flatMap((part) =>
+    Object.entries(part.reuse?.columns ?? {}).map(([name, { reused, computed }]) => {
+      const cells = reused + computed;
+      const share = html`<span class="meter">${bar([['produced', reused]], cells)}<span>${percent(reused, cells)}</span></span>`;
+      return [part.prefix + name, reused, computed, share];
+    }),
+  );
+  const { requests, total_tokens, cost_usd } = reuse.saved;
+  const savings = [
+    counted(requests, 'request'),
+    counted(total_tokens, 'token'),
+    ...(cost_usd ? [dollars(cost_usd)] : []),
+  ];
+  // The page is shared, so it names the earlier run and not the place where it lies.
+  const source = reuse.from.split(/[/\\]/).at(-1);
+  const summary = [
+    `Cells were taken from the run ${source}.`,
+    requests > 0 && ` That saved about ${savings.join(', ')}.`,
+  ];
+  return {
+    ...section,
+    body: [note(summary), table('Reuse by column', ['Column', 'Reused', 'Computed', 'Share reused'], rows)],
+  };
+}
