@@ -106,7 +106,9 @@ test('a refused resume offers the command that reuses, which a kill does not dis
   server.requests.length = 0;
   const { child, ended } = await startCli(offer.split(' '), { cwd });
   onTestFinished(() => void child.kill('SIGKILL'));
-  server.handler = ({ index }) => void (index === ROWS / 2 && child.kill('SIGKILL'));
+  server.handler = ({ index }) => {
+    if (index === ROWS / 2) child.kill('SIGKILL');
+  };
   expect([refused.code, (await ended).signal]).toEqual([2, 'SIGKILL']);
   const fromKilled = await fanmill.estimate(at('job.json'), { reuse_from: at('first-2') });
   rmSync(at('first'), { recursive: true });

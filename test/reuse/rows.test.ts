@@ -54,9 +54,9 @@ describe('rows', () => {
       columns,
     );
     expect((await shelf.run('B', asText)).asked).toEqual(['y']);
-    expect((await shelf.run('C', jobOf([{ more: 2, note: 'x', id: 1 }], { reuse_from: 'A' }, columns))).asked).toEqual(
-      [],
-    );
+    expect(
+      (await shelf.run('C', jobOf([{ more: 2, note: 'x', id: '1' }], { reuse_from: 'A' }, columns))).asked,
+    ).toEqual([]);
   });
 
   test('that are alike are matched nth to nth, so their samples stay apart', async () => {

@@ -87,10 +87,10 @@ function foldersOf(...files: (string | undefined)[]): string[] {
   return [...local.map((file) => dirname(locate(file, []))), resolve()];
 }
 
-/** A name that is no folder here stays as it is, since it may be the id of a remote run. */
+/** The id of a remote run stays as it is. */
 function locateRun(run: string, folders: string[]): string {
   const path = locate(run, folders);
-  return existsSync(path) ? path : run;
+  return /^\d{8}-\d{6}-[0-9a-f]+$/.test(run) && !existsSync(path) ? run : path;
 }
 
 /** The shorter way to name a file in a message. */

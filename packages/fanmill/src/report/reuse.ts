@@ -1,8 +1,7 @@
 import { counted } from '#base';
 import type { Result } from '#schema';
 import { dollars } from '../cli/text.ts';
-import { html } from './html.ts';
-import { bar, note, percent, type Section, table } from './widgets.ts';
+import { meter, note, type Section, table } from './widgets.ts';
 
 /** What the run took from an earlier one, and what that saved. */
 export function reuseSection({ reuse, stages }: Result): Section {
@@ -11,11 +10,12 @@ export function reuseSection({ reuse, stages }: Result): Section {
   const parts =
     stages.length > 0 ? stages.map((stage) => ({ prefix: `${stage.name} / `, ...stage })) : [{ prefix: '', reuse }];
   const rows = parts.flatMap((part) =>
-    Object.entries(part.reuse?.columns ?? {}).map(([name, { reused, computed }]) => {
-      const cells = reused + computed;
-      const share = html`<span class="meter">${bar([['produced', reused]], cells)}<span>${percent(reused, cells)}</span></span>`;
-      return [part.prefix + name, reused, computed, share];
-    }),
+    Object.entries(part.reuse?.columns ?? {}).map(([name, { reused, computed }]) => [
+      part.prefix + name,
+      reused,
+      computed,
+      meter('produced', reused, reused + computed),
+    ]),
   );
   const { requests, total_tokens, cost_usd } = reuse.saved;
   const savings = [

@@ -14,6 +14,8 @@ export interface Workplace {
   remove(prefix: string): Promise<void>;
   /** A name that no other process makes. */
   uniqueName(): string;
+  /** Whether it is time to pause. */
+  isDue(): boolean;
   /** Runs the work from where it last paused. `checkpoint` throws if it is time to pause. */
   resumable<Saved, Result>(
     name: string,

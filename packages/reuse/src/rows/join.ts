@@ -19,6 +19,7 @@ import {
 import type { RowKey } from './keys.ts';
 
 const KEYS_PER_BUCKET = 200_000;
+const BUCKET_BYTES = 2 ** 29;
 const CHUNK_ROWS = 1000;
 const CHUNK_BYTES = 2 * 2 ** 20;
 const CHUNKS_KEPT = 3;
@@ -42,8 +43,9 @@ export const matchedSchema = z.object({
 });
 export type Matched = z.output<typeof matchedSchema>;
 
-export function bucketsFor(rows: number): number {
-  return Math.max(1, Math.ceil(rows / KEYS_PER_BUCKET));
+/** A bucket's keys must fit in memory, and its rows must pass through one call of a step. */
+export function bucketsFor(rows: number, rowBytes = 0): number {
+  return Math.max(1, Math.ceil(rows / KEYS_PER_BUCKET), Math.ceil((rows * rowBytes) / BUCKET_BYTES));
 }
 
 /** Sorts rows into `count` buckets by key. Those of one key stay in order. */
@@ -56,7 +58,7 @@ export async function fileRows(place: Workplace, prefix: string, pages: KeyedPag
       for await (const rows of mapOrdered(range(page, pages.count), 3, (next) => pages.read(next))) {
         for (const [key, line] of rows) writer.add(key % count, `${key}\t${line}`);
         page++;
-        if (!writer.isFull) continue;
+        if (!writer.isFull && !place.isDue()) continue;
         const written = await writer.flush();
         await checkpoint(() => ({ page, written }));
       }

@@ -35,13 +35,16 @@ export function chooseMatching(before: SeedShape, now: SeedShape): Matching | nu
 export function recordKey(matching: Matching, position: number, seedRow: Row): RowKey {
   if (matching.by === 'position') return position;
   if (matching.by === 'content') return contentKey(null, seedRow, matching.columns);
-  // One odd id can turn a column of numbers into text or floats, and the other ids are still the same.
-  const id = toPlain(getOwn(seedRow, matching.column) ?? null);
-  return keyOf(typeof id === 'string' ? id : stringifyJson(id));
+  return keyOf(textOf(getOwn(seedRow, matching.column) ?? null) ?? '');
 }
 
 export function contentKey(record: RowKey | null, row: Row, columns: readonly string[]): RowKey {
-  return keyOf(stringifyJson([record, ...columns.map((name): Value => getOwn(row, name) ?? null)]));
+  return keyOf(JSON.stringify([record, ...columns.map((name) => textOf(getOwn(row, name) ?? null))]));
+}
+
+/** One odd value can turn a seed's column of whole numbers into text or floats, and its other rows are still the same. */
+function textOf(value: Value): string | null {
+  return value === null || typeof value === 'string' ? value : stringifyJson(toPlain(value));
 }
 
 /**

@@ -1,5 +1,6 @@
 /** What a job would run and cost. It admits the job into a scratch folder, and goes through its rows without a model. */
 import { counted, type Field, getOwn, onAbort, setOwn, sum } from '#base';
+import type { Reshape } from '#reshape';
 import { totalSpending } from '#reuse';
 import { type ColumnEstimate, type Estimate, FanmillError, type Job, type StageEstimate, stagesOf } from '#schema';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
@@ -10,22 +11,31 @@ import { seedSourceOf } from '../job/seed.ts';
 import { IN_PROCESS } from '../records/driver.ts';
 import { CANCELLED } from '../records/halt.ts';
 import { generationKey } from '../records/layout.ts';
-import { type LoadedState, loadState, type StageInput, type State, withStage } from '../records/state.ts';
+import {
+  type LoadedState,
+  loadState,
+  positionsRead,
+  type StageInput,
+  type StageState,
+  type State,
+  withStage,
+} from '../records/state.ts';
 import { openEarlier } from '../reuse/earlier.ts';
-import { UNKNOWN } from '../reuse/forecast.ts';
 import { matchPositions } from '../reuse/match.ts';
+import { foreseeing } from '../reuse/reshape-forecast.ts';
 import { StageForecast } from '../reuse/stage-forecast.ts';
 import { StageReuse } from '../reuse/stage-reuse.ts';
+import { unknownCells } from '../reuse/unknown.ts';
 import { withScratch } from '../reuse/workplace.ts';
 import { enterStage } from '../rounds/enter.ts';
 import type { TracedRow } from '../rounds/output.ts';
-import { newRound } from '../rounds/round.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { inputRows } from '../rows/order.ts';
 import { chunkCount, decodeCells, decodeHead, encodeLine, readChunk, writeSnapshot } from '../rows/snapshot.ts';
 import { admit } from '../steps/admit.ts';
-import { shuffleFor } from '../steps/shuffle.ts';
+import { reshapeAtOnce } from '../steps/reshape.ts';
+import { shuffleInput } from '../steps/shuffle.ts';
 
 export interface EstimateOptions {
   /** The run would be simulated, and so may reuse a simulated one. */
@@ -76,6 +86,7 @@ class Estimator {
       if (input && inputRows(input) === 0) break;
       if (input)
         this.#state = { ...this.#state, stages: [...this.#state.stages, enterStage(this.#context, compiled, input)] };
+      if (compiled.reshape) await this.#reshape(compiled, compiled.reshape);
       const run = { store, job, state: this.#state };
       const forecast = new StageForecast(run, compiled, await StageReuse.open(run, compiled));
       input = await this.#passOn(compiled, forecast);
@@ -104,19 +115,36 @@ class Estimator {
     // A callback chooses among all the rows, so it can run only when all are known.
     const chosen = forecast.open === 0 ? callback.run(rows, { stage: stage.name, location: store.location }) : rows;
     async function* filled(fields: Field[]): AsyncGenerator<TracedRow[]> {
-      const blank = Object.fromEntries(fields.map(({ name }) => [name, UNKNOWN]));
-      for await (const { row, origin } of chosen) yield [{ row: { ...blank, ...row }, origin }];
+      for await (const { row, origin } of chosen) yield [{ row: { ...unknownCells(fields), ...row }, origin }];
     }
     return this.#write(`chosen-${index}`, callback.fields, filled(callback.fields));
   }
 
-  async #prepare(index: number, size: number): Promise<State> {
-    const context = this.#context;
+  async #reshape(compiled: CompiledStage, reshape: Reshape): Promise<void> {
+    const { store, job } = this.#context;
+    const { index, stage } = compiled;
+    const { earlier } = await StageReuse.open({ store, job, state: this.#state }, compiled);
+    const guesses = new Set<number>();
+    reshape.steps = foreseeing(reshape, stage.reshape ?? [], earlier?.reshape ?? [], (rows) => guesses.add(rows));
+    await this.#shuffle(index, positionsRead(this.#state.stages[index] as StageState));
+    this.#state = await reshapeAtOnce(this.#context, this.#state, index);
+    for (const rows of guesses) {
+      this.#notes.push(
+        `In "${stage.name}", a list or text that is yet to be made is taken to give ${Number(rows.toFixed(1))} rows.`,
+      );
+    }
+  }
+
+  async #shuffle(index: number, positions: number): Promise<void> {
     for (let next: State | null = this.#state; next; ) {
       this.#state = next;
-      const view = viewStage(context.job, next, index);
-      next = await shuffleFor(context, next, view, newRound(view, '', { kind: 'rows', size }));
+      next = await shuffleInput(this.#context, next, viewStage(this.#context.job, next, index), [0, positions]);
     }
+  }
+
+  async #prepare(index: number, size: number): Promise<State> {
+    const context = this.#context;
+    if (!this.#state.stages[index]?.reshape) await this.#shuffle(index, size);
     const matches = await matchPositions(context, this.#state, index, size);
     if (matches) this.#state = withStage(this.#state, index, { matches });
     return this.#state;

@@ -1,6 +1,7 @@
 /** What a run keeps of the earlier one that it reuses. It copies all that it needs, so the earlier one can go. */
 import * as z from 'zod';
 import { cellCostsSchema, definitionSchema, filedSchema, matchedSchema, matchingSchema } from '#reuse';
+import { reshapeCountsSchema } from '#schema';
 import type { Store } from '#store';
 import { readChecked } from './checked.ts';
 
@@ -26,6 +27,8 @@ const earlierStageSchema = z.object({
   unheld: z.array(z.string()),
   /** A plugin processor may have changed or removed its cells. */
   processed: z.boolean(),
+  /** What each step of its reshape made. */
+  reshape: z.array(reshapeCountsSchema),
   /** Under a gate, the share of its candidates that passed. */
   pass_rate: z.number().nullable(),
 });

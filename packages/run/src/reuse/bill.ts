@@ -6,8 +6,9 @@ import { type CellCosts, type CellRule, scaled, type Spending, totalSpending } f
 import type { ColumnEstimate, ModelConfig } from '#schema';
 import type { Runtime } from '../contract.ts';
 import type { CompiledStage } from '../job/compile.ts';
-import { type Forecast, isUnknown } from './forecast.ts';
+import type { Forecast } from './forecast.ts';
 import type { StageReuse } from './stage-reuse.ts';
+import { isUnknown } from './unknown.ts';
 
 const BYTES_PER_TOKEN = 4;
 const GUESSED_REPLY_TOKENS = 250;

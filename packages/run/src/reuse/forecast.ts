@@ -1,5 +1,5 @@
 /** Goes through one row's cells as a batch would, and finds out which of them would have to be paid for. */
-import { getOwn, isRow, randomAt, type RandomKey, type Row, setOwn, type Value } from '#base';
+import { getOwn, randomAt, type RandomKey, type Row, setOwn, type Value } from '#base';
 import type { Cell, Column } from '#columns';
 import type { ModelReplies, ModelRequest } from '#models';
 import { type CellRule, mediaMarksOf, type PastRow, type Recollection } from '#reuse';
@@ -10,17 +10,10 @@ import { questionOf } from '../execute/answers.ts';
 import { requestKey } from '../execute/cell.ts';
 import { digestOf } from '../execute/journal.ts';
 import { readImage, saveImage } from '../records/media.ts';
-
-/** Stands for a value that only running would tell. No earlier value equals it. */
-export const UNKNOWN = '\0to be made\0';
-
-export function isUnknown(value: Value | undefined): boolean {
-  if (Array.isArray(value) || isRow(value)) return Object.values(value).some(isUnknown);
-  return value === UNKNOWN;
-}
+import { isUnknown, unknownCells } from './unknown.ts';
 
 export interface Forecast {
-  /** With `UNKNOWN` for each cell that is to be paid for, or made from one that is. */
+  /** With an unknown value for each cell that is to be paid for, or made from one that is. */
   values: Row;
   /** By column. Those that would be skipped, or never reached, have none. */
   ends: Map<string, Cause | 'reused'>;
@@ -92,17 +85,16 @@ export class Forecaster {
       for (const name of column.outputs) walk.skipped.add(name);
       return { [column.name]: column.skipValue };
     }
-    const unknown = (): Row => Object.fromEntries(column.outputs.map((name) => [name, UNKNOWN]));
     const needsMedia = past && rule.change === null && rule.now.media.length > 0;
     const media = needsMedia ? await mediaMarksOf(values, rule.now.media, (path) => cell.readImage(path)) : {};
     const taken = rule.take(values, past, media);
     if (typeof taken !== 'string') {
       ends.set(column.name, 'reused');
-      return isDecided ? taken : unknown();
+      return isDecided ? taken : unknownCells(column.fields);
     }
     const made = isDecided && isKnown(inputs) ? await makeForFree(walk, column, rule, cell, taken) : null;
     ends.set(column.name, made && column.mode !== 'instant' ? 'reused' : taken);
-    return made ?? unknown();
+    return made ?? unknownCells(column.fields);
   }
 }
 

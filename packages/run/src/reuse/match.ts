@@ -6,12 +6,13 @@ import { type Matches, readManifest } from '../records/reuse.ts';
 import { type Round, type StageState, type State, withStage } from '../records/state.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { inputRows } from '../rows/order.ts';
+import { bytesPerRow } from '../rows/sequence.ts';
 import type { SourceRun } from './earlier.ts';
 import { keysOf } from './keys.ts';
 import { siteOf, type Taker } from './take.ts';
 import { reuseKey, workplaceAt } from './workplace.ts';
 
-const PAGE_ROWS = 1000;
+const PAGE = { rows: 1000, bytes: 4 * 2 ** 20 };
 
 /** Null if the round's rows are matched already, or have nothing to be matched with. */
 export async function matchStage(context: Taker, state: State, view: StageView, round: Round): Promise<State | null> {
@@ -52,14 +53,21 @@ export async function matchPositions(
   return { ...matched, draw_offset: Math.max(0, (earlier.draws ?? 0) - (matched.first_new ?? Infinity)) };
 }
 
+/** How many of a stage's rows to read at once. */
+export function rowsInPage({ input, reshape }: StageState): number {
+  const table = reshape?.rows ?? input;
+  return table && inputRows(table) > 0 ? Math.min(PAGE.rows, Math.ceil(PAGE.bytes / bytesPerRow(table))) : PAGE.rows;
+}
+
 export function keyPages(run: SourceRun, index: number, matching: Matching, rows: number): KeyedPages {
   const sequence = sequenceOf(run.store, run.job, run.state, index);
   const keys = keysOf(run, index, matching);
+  const pageRows = rowsInPage(run.state.stages[index] as StageState);
   return {
-    count: Math.ceil(rows / PAGE_ROWS),
+    count: Math.ceil(rows / pageRows),
     async read(page) {
-      const start = page * PAGE_ROWS;
-      const given = await sequence.between(start, Math.min(rows, start + PAGE_ROWS));
+      const start = page * pageRows;
+      const given = await sequence.between(start, Math.min(rows, start + pageRows));
       return (await keys(given)).map((key, at) => [key, String(start + at)]);
     },
   };

@@ -11,10 +11,10 @@ import { newRound } from '../rounds/round.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Bill } from './bill.ts';
 import type { SourceRun } from './earlier.ts';
-import { type Forecast, Forecaster, isUnknown, UNKNOWN } from './forecast.ts';
+import { type Forecast, Forecaster } from './forecast.ts';
+import { rowsInPage } from './match.ts';
 import { StageReuse } from './stage-reuse.ts';
-
-const PAGE_ROWS = 1000;
+import { isUnknown, unknownCells } from './unknown.ts';
 
 /** Shuffles and matches the stage's first rows, and gives the run as it then stands. */
 export type Prepare = (rows: number) => Promise<SourceRun>;
@@ -66,7 +66,7 @@ export class StageForecast {
       const reuse = await StageReuse.open(run, this.#compiled);
       const sequence = sequenceOf(run.store, run.job, run.state, index);
       while (this.rows < end && this.#accepted < target) {
-        const given = await sequence.between(this.rows, Math.min(end, this.rows + PAGE_ROWS));
+        const given = await sequence.between(this.rows, Math.min(end, this.rows + rowsInPage(this.#view.stored)));
         const past = await reuse.pastRows(given.map(({ position }) => position));
         const kept: WorkRow[] = [];
         for (const [at, row] of given.entries()) {
@@ -103,7 +103,7 @@ export class StageForecast {
     if (!retry_until || verdict === true || attempts <= 1) return isOpen || verdict === true;
     const certain = isOpen ? 0 : 1;
     this.bill.addAttempts(this.#afresh, certain, furtherAttempts(this.passRate ?? 1, attempts - 1 - certain));
-    for (const name of this.#afresh.flatMap(({ outputs }) => outputs)) values[name] = UNKNOWN;
+    Object.assign(values, unknownCells(this.#afresh.flatMap(({ fields }) => fields)));
     return true;
   }
 
@@ -123,8 +123,7 @@ export class StageForecast {
       [...stage.config.processors, ...stage.output_processors].every(
         ({ processor_type }) => processor_type !== 'custom',
       );
-    const guess = ({ values }: WorkRow): Row =>
-      Object.fromEntries(fields.map(({ name }) => [name, isMoved ? (getOwn(values, name) ?? null) : UNKNOWN]));
+    const guess = ({ values }: WorkRow): Row => (isMoved ? values : unknownCells(fields));
     return rows.flatMap((row) => {
       const cells = made.get(row) ?? (this.#isOpen(row.values) ? guess(row) : null);
       return cells ? { row: cells, origin: { from: row.position, ...originOf(row) } } : [];

@@ -1,5 +1,5 @@
 /** Copies what an earlier run can give into a run that is being admitted. All of it is read before any model is called. */
-import { forEachParallel, getOwn, setOwn, stringifyJson, sum } from '#base';
+import { forEachParallel, getOwn, type Row, setOwn, stringifyJson } from '#base';
 import {
   bucketsFor,
   type CellCosts,
@@ -88,7 +88,9 @@ async function takeStage(context: Taker, taking: Taking): Promise<{ stage: Earli
       return (await keys(given)).map((key, at) => [key, encodePastRow(rows[at] as PastRow)]);
     },
   };
-  const buckets = bucketsFor(Math.max(held.rows, state.stages[0]?.target ?? 0));
+  const sample = await sampleOf(past);
+  const rowBytes = stringifyJson(sample).length / Math.max(1, sample.length);
+  const buckets = bucketsFor(Math.max(held.rows, state.stages[0]?.target ?? 0), rowBytes);
   const filed = await fileRows(
     workplaceAt(site),
     reuseKey(context.generation, 'earlier', String(index)),
@@ -96,7 +98,6 @@ async function takeStage(context: Taker, taking: Taking): Promise<{ stage: Earli
     buckets,
   );
   const retry = retrySummary(viewStage(earlier.job, earlier.state, index));
-  const sample = held.pages > 0 ? await past.read(0) : { given: [], past: [] };
   return {
     stage: {
       definitions,
@@ -104,6 +105,7 @@ async function takeStage(context: Taker, taking: Taking): Promise<{ stage: Earli
       draws: earlier.state.random_seed === state.random_seed ? past.draws : null,
       unheld: definitions.filter(({ outputs }) => !outputs.every((name) => held.keeps(name))).map(({ name }) => name),
       processed: held.isProcessed,
+      reshape: stored.reshape?.counts ?? [],
       pass_rate: retry && retry.candidates > 0 ? retry.accepted / retry.candidates : null,
     },
     costs: cellCostsOf({
@@ -111,10 +113,16 @@ async function takeStage(context: Taker, taking: Taking): Promise<{ stage: Earli
       metered: cellCountsOf(stored),
       inherited: getOwn(earlier.state.reuse?.costs ?? {}, stored.name) ?? {},
       usage: stageUsage(stored),
-      rows: retry?.candidates ?? sum(stored.rounds.slice(0, 1), ({ size }) => size),
-      sample: sample.given.slice(0, SAMPLE_ROWS).map(({ values }, at) => ({ ...values, ...sample.past[at]?.cells })),
+      rows: retry?.candidates ?? held.rows,
+      sample,
     }),
   };
+}
+
+async function sampleOf(stage: PastStage): Promise<Row[]> {
+  if (stage.held.pages === 0) return [];
+  const { given, past } = await stage.read(0);
+  return given.slice(0, SAMPLE_ROWS).map(({ values }, at) => ({ ...values, ...past[at]?.cells }));
 }
 
 function imagesIn(rows: PastRow[], columns: string[]): Set<string> {

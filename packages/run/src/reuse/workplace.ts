@@ -31,6 +31,7 @@ export function storeFor({ store, scratch }: Pick<Site, 'store' | 'scratch'>, ke
 export function workplaceAt(site: Site): Workplace {
   return {
     uniqueName: site.uniqueName,
+    isDue: site.checkpoints.isDue,
     async write(key, lines) {
       await storeFor(site, key).put(key, encodeCheckedLines(lines));
     },

@@ -1,5 +1,5 @@
 /** The plan's part in a reshape: it begins a wave, goes from each phase to the next, and takes in the rows. */
-import { collect, inGroups, mapOrdered, parseJson, sum } from '#base';
+import { collect, inGroups, mapOrdered, parseJson, range, sum } from '#base';
 import type { StepRecord } from '#reshape';
 import { DamagedRunError, type ReshapeCounts, type ReshapeStep } from '#schema';
 import type { Store } from '#store';
@@ -54,6 +54,18 @@ export async function moveReshape(context: RunContext, loaded: LoadedState, view
     if (!(error instanceof DamagedRunError) || (await loadState(store))?.tag === tag) throw error;
   }
   return true;
+}
+
+/** Runs a stage's first wave from start to end in this process, and saves no state. */
+export async function reshapeAtOnce(context: RunContext, state: State, index: number): Promise<State> {
+  const { job, generation } = context;
+  const begun = withWave(state, viewStage(job, state, index), { wave: { generation, phases: 0 } });
+  const view = viewStage(job, begun, index);
+  const wave = await openWave(context, begun, view, viewStage);
+  while (!wave.next.done) {
+    wave.finishPhase(await collect(mapOrdered(range(0, wave.next.value.tasks), 1, (task) => wave.runTask(task))));
+  }
+  return takeIn(context, begun, view, wave.next.value);
 }
 
 /** A phase of one task is not worth a map, and runs here. */

@@ -68,7 +68,10 @@ async function preview(job: string, flags: PreviewFlags, terminal: Terminal): Pr
     ]);
   }
   await watch.report(previewed, { records, projection, explanations });
-  if (projection && projection.requests > 0) {
+  if (result.reuse) {
+    const advice = 'A few rows do not tell how many of the rest are reused. `fanmill estimate` counts them.';
+    await terminal.print(section('The full run', [advice], paint));
+  } else if (projection && projection.requests > 0) {
     await terminal.print(section('The full run', projectionLines(projection, result.simulated), paint));
   }
   if (flags.saveResults && records.length > 0) {
