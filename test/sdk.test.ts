@@ -65,7 +65,7 @@ describe('a run', () => {
     expect(readFileSync(join(folder, 'data.jsonl'), 'utf8').trim().split('\n')).toHaveLength(2);
   });
 
-  test("exports nothing over the run's own files, and says how to restore a published one", async () => {
+  test("exports nothing over the run's own files, and needs no published one", async () => {
     const [fanmill, out] = [new Fanmill(), folderWith()];
     const run = await fanmill.create({ columns: [column.expression('one', { expr: '1' })] }, { out });
     const part = join(out, 'parquet-files/batch_00000.parquet');
@@ -75,7 +75,8 @@ describe('a run', () => {
     await expect(run.report(join(out, '_work/state.json'))).rejects.toThrow(/among the run's own files/);
 
     rmSync(part);
-    await expect(run.export(join(out, 'all.jsonl'))).rejects.toThrow(/resume the run, which publishes it again/);
+    await run.export(join(out, 'all.jsonl'));
+    expect(readFileSync(join(out, 'all.jsonl'), 'utf8')).toBe('{"one":"1"}\n'.repeat(10));
     expect(await (await fanmill.resume(out)).rows()).toHaveLength(10);
   });
 

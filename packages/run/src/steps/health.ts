@@ -6,9 +6,9 @@ import { aliasesToCheck } from '../reuse/health.ts';
 import { waitWithinCall } from './within-call.ts';
 
 /** Every model still to be used answers once before anything is spent, so a bad key in the last stage shows at once. */
-export async function checkHealth(context: RunContext, state: State, from: number): Promise<State | null> {
+export async function checkHealth(context: RunContext, state: State, from: number): Promise<State> {
   const { store, job, generation, runtime, compiler, control } = context;
-  if (state.healthy === generation || runtime.env.DATA_DESIGNER_SKIP_MODEL_HEALTH_CHECKS === '1') return null;
+  if (state.healthy === generation || runtime.env.DATA_DESIGNER_SKIP_MODEL_HEALTH_CHECKS === '1') return state;
   const stages = await Promise.all([...range(from, stagesOf(job).length)].map((index) => compiler.stage(state, index)));
   const calling = stages.filter(({ config }) => config.models.length > 0);
   for (const compiled of calling) {
@@ -17,5 +17,5 @@ export async function checkHealth(context: RunContext, state: State, from: numbe
     await waitWithinCall(context, (stop) => compiler.gateway(compiled).healthCheck(aliases, stop));
     await compiled.config.checkTools(control.stop);
   }
-  return calling.length === 0 ? null : { ...state, healthy: generation };
+  return { ...state, healthy: generation };
 }

@@ -1,6 +1,7 @@
 import { Halt, sumUsage, type Usage } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { fillPool, hasBudget } from '../execute/budget.ts';
+import type { CompiledStage } from '../job/compile.ts';
 import { chooseLanes } from '../job/sizing.ts';
 import { runUsage } from '../ledger/counts.ts';
 import { scanMarkers } from '../records/marker.ts';
@@ -22,7 +23,7 @@ export async function openRound(
   view: StageView,
   round: Round,
 ): Promise<void> {
-  const { store, generation, job, driver, compiler } = context;
+  const { store, generation, driver, compiler } = context;
   const { index } = view;
   const { filling, preparesInput } = kindOf(view, round);
   if (round.generation === generation) {
@@ -36,43 +37,45 @@ export async function openRound(
   if (filling?.readsInput(round)) {
     prepared = (await shuffleFor(context, state, view, round)) ?? (await matchStage(context, state, view, round));
   }
-  // A look at its jobs tells as much as a health check, and a cancel should pay for nothing.
-  if (filling && !round.wave) prepared ??= await checkHealth(context, state, index);
   if (prepared) {
     await saveState(store, prepared, tag);
     return;
   }
 
-  const { items, usage } = await listWork(context, view, round);
   const compiled = filling && (await compiler.stage(state, index));
-  const open: OpenRound = {
-    stage: index,
-    round: round.id,
-    generation,
-    batches: items.length,
-    lanes: chooseLanes(
-      context,
-      compiled,
-      items.length,
-      round.batch_size,
-      view.stored.reshape?.rows ?? view.stored.input,
-    ),
-  };
-  await new WorkList(store, open).write(items);
-  if (driver.isServed) await beginRunningTally(store, open, round);
-  const opened = { ...withRound(state, index, round), open };
-  if (hasBudget(job.budget)) {
-    await fillPool(
-      store,
-      open,
-      job.budget,
-      runUsage(withRound(state, index, { ...round, tally: { ...round.tally, usage } })),
-    );
-  }
+  const writing = writeWork(context, state, view, round, compiled);
+  writing.catch(() => {}); // It is awaited below, whatever the health check finds.
+  // A look at a wave's jobs tells as much as a health check, and a cancel should pay for nothing.
+  const checking = filling && !round.wave ? checkHealth(context, state, index) : Promise.resolve(state);
+  const healthy = await checking.finally(() => writing);
+  const open = await writing;
+  const opened = { ...withRound(healthy, index, round), open };
   const isOurs = await saveState(store, opened, tag);
   if (isOurs && driver.separateProcesses && open.lanes > 1 && compiled?.config.models.length && round.attempt === 0) {
     await runPilot(createRoundContext(context, opened, open));
   }
+}
+
+/** Writes the round's list of batches and its budget. Nothing reads them until the state says that it is open. */
+async function writeWork(
+  context: RunContext,
+  state: State,
+  view: StageView,
+  round: Round,
+  compiled: CompiledStage | null,
+): Promise<OpenRound> {
+  const { store, generation, job, driver } = context;
+  const { index, stored } = view;
+  const { items, usage } = await listWork(context, view, round);
+  const lanes = chooseLanes(context, compiled, items.length, round.batch_size, stored.reshape?.rows ?? stored.input);
+  const open = { stage: index, round: round.id, generation, batches: items.length, lanes };
+  await new WorkList(store, open).write(items);
+  if (driver.isServed) await beginRunningTally(store, open, round);
+  if (hasBudget(job.budget)) {
+    const spent = runUsage(withRound(state, index, { ...round, tally: { ...round.tally, usage } }));
+    await fillPool(store, open, job.budget, spent);
+  }
+  return open;
 }
 
 /**
