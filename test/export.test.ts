@@ -279,6 +279,51 @@ describe('an account', () => {
     });
   });
 
+  test('follows a record through reshapes', async () => {
+    const df = [
+      { id: 'a', team: 't', items: [2, 0, 3] },
+      { id: 'b', team: 't', items: [] },
+      { id: 'c', team: 't', items: [2, 4] },
+    ];
+    const reshape = [
+      { type: 'explode', column: 'items', as: 'n' },
+      { type: 'dedup', columns: ['n'], method: 'exact' },
+    ];
+    const stages = [
+      { name: 'each', reshape, config: { seed_config: inline(df), columns: [losing(0)] } },
+      {
+        name: 'sum',
+        reshape: { type: 'group', by: ['team'], columns: ['out'], as: 'all', on_incomplete: 'keep' },
+        config: { columns: [expression('size', '{{ all | length }}')] },
+      },
+    ];
+    const run = await create({ seed_id_column: 'id', stages });
+    const lines = async (stage: string, ...names: string[]) =>
+      (await exported(run, { account: true, stage })).map((row) =>
+        names
+          .map((name) => row[name])
+          .join(' ')
+          .trim(),
+      );
+    expect(await lines('each', 'id', 'out', '_status')).toEqual([
+      'a 6 produced',
+      'a  failed',
+      'a 4 produced',
+      'b  filtered',
+      'c  filtered',
+      'c 3 produced',
+    ]);
+    expect((await lines('each', '_reason')).slice(3, 5)).toEqual(['empty', 'duplicate of "a"']);
+    expect(await lines('sum', 'id', '_status', 'size')).toEqual([
+      'a failed',
+      'a grouped',
+      'b filtered',
+      'c filtered',
+      'c grouped',
+      'produced 3',
+    ]);
+  });
+
   test('of a run that an account seeded keeps both', async () => {
     const run = await create({ config: { seed_config: inline([{ n: 1, _status: 'failed' }]), columns: [losing(0)] } });
     expect(await linesOf(run, '_status_input', '_status')).toEqual([['failed', 'produced']]);

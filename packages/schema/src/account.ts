@@ -7,8 +7,8 @@ export const accountEntrySchema = z.object({
   place: z.tuple([z.int().min(0), z.int().min(0)]),
   source_row_index: z.int().min(0).nullable(),
   path: z.array(z.int()).optional(),
-  /** A row that was `passed_on` has its fate in a later stage. */
-  status: z.enum(['seed', 'passed_on', 'produced', 'failed', 'rejected', 'filtered', 'cancelled']),
+  /** A row that was `passed_on` has its fate in a later stage, and one that was `grouped` has its group's. */
+  status: z.enum(['seed', 'passed_on', 'produced', 'failed', 'rejected', 'filtered', 'cancelled', 'grouped']),
   stage: z.string().nullable(),
   column: z.string().nullable(),
   reason: z.string().nullable(),

@@ -84,7 +84,9 @@ async function readYaml(text: string, name: string): Promise<Value> {
     const [line = ''] = text.slice(text.lastIndexOf('\n', fault.pos[0] - 1) + 1).split('\n', 1);
     const advice = /^\s*\u00a0|[:-]\u00a0/.test(line)
       ? 'this line has a no-break space where a plain one is needed'
-      : (YAML_ADVICE[fault.code] ?? fault.message);
+      : line.startsWith('```')
+        ? 'remove the lines of backticks around it'
+        : (YAML_ADVICE[fault.code] ?? fault.message);
     throw syntaxError(name, text, fault.pos[0], `is not valid YAML: ${advice}`);
   }
   // Data Designer saves YAML 1.1, which leaves text such as the postcode 02139 or the code 0E8 without quotes.

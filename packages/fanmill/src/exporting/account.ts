@@ -54,14 +54,13 @@ export function accountTable(
       .filter((field) => !seedFields.some((other) => isSame(field, other)))
       .map((field) => column(field, false, true)),
   ];
-  const seedNames = new Set(seedFields.map(({ name }) => name));
   const rowOf = (seed: Row, { status, stage, column: lostAt, reason, cells }: Line): Row => {
     const row: Row = { _status: status, _stage: stage, _column: lostAt, _reason: reason };
     for (const one of columns) {
-      const { source, inSeed, inOutput } = one;
-      const isOutput = status === 'produced' && inOutput && Object.hasOwn(cells, source);
-      const earlier = (): Value => (seedNames.has(source) ? null : ifFitting(getOwn(cells, source), one));
-      setOwn(row, one.name, (isOutput ? getOwn(cells, source) : inSeed ? getOwn(seed, source) : earlier()) ?? null);
+      const [given, made] = [getOwn(seed, one.source), getOwn(cells, one.source)];
+      if (status === 'produced' && one.inOutput) setOwn(row, one.name, made ?? null);
+      else if (given === undefined) setOwn(row, one.name, ifFitting(made, one));
+      else setOwn(row, one.name, one.inSeed ? given : null);
     }
     return row;
   };
@@ -75,7 +74,6 @@ export function accountTable(
 type Line = Pick<AccountEntry, 'stage' | 'column' | 'reason' | 'cells'> & { status: string };
 
 const NOT_REQUESTED: Line = { status: 'not_requested', stage: null, column: null, reason: null, cells: {} };
-const NOT_TRACED = 'A later stage put it in a group, or did not take it.';
 
 /** A record none of whose rows has a fate of its own still gets a line. */
 async function* rowsOf(
@@ -89,7 +87,7 @@ async function* rowsOf(
       if (owed) yield rowOf(seed, owed);
       [seed, owed] = entry.status === 'seed' ? [entry.cells, NOT_REQUESTED] : [{}, undefined];
     }
-    if (entry.status === 'passed_on') owed &&= { ...entry, status: 'produced', reason: NOT_TRACED };
+    if (entry.status === 'passed_on') owed &&= { ...NOT_REQUESTED, stage: entry.stage };
     else if (entry.status !== 'seed') {
       owed = undefined;
       yield rowOf(seed, entry);

@@ -1,14 +1,16 @@
 /** The seed's records and each row's fate, stage by stage, for an export that shows them side by side. */
-import { counted, range } from '#base';
+import { counted, range, stringifyJson } from '#base';
 import type { AccountEntry } from '#schema';
 import type { Store } from '#store';
 import { predicateOf } from '../job/gate.ts';
 import { stageKey } from '../job/paths.ts';
 import type { RunView } from '../ledger/run-view.ts';
+import type { Origin } from '../records/work-row.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { chunkCount, decodeCells, readChunk } from '../rows/snapshot.ts';
 import { type Fate, fatesOf } from './fates.ts';
+import { filteredByReshape, mergedByReshape } from './reshaped.ts';
 
 type Outcome = Pick<AccountEntry, 'status' | 'stage' | 'column' | 'reason'>;
 
@@ -24,13 +26,37 @@ export async function* accountOf(
   if (fromStage === 0) yield* seedEntries(store, run, from);
   for (const index of range(Math.max(0, fromStage - 1), Math.min(last + 1, run.state.stages.length))) {
     const view = viewStage(run.job, run.state, index);
-    const positions = range(index === fromStage - 1 ? from : 0, view.policy.scope(view.stored).requested);
+    const [first, { requested }] = [index === fromStage - 1 ? from : 0, view.policy.scope(view.stored)];
+    const positions = range(first, requested);
     for await (const fate of fatesOf(store, run, index, positions)) {
       const { position, source_row_index, path, values } = fate.row;
-      const outcome = fate.state === 'produced' && index < last ? onwards(run, view) : outcomeOf(fate, run, view);
+      const outcome = fate.state === 'produced' && index < last ? onwards(run, index + 1) : outcomeOf(fate, run, view);
       const cells = outcome.status === 'passed_on' ? {} : (fate.output ?? values);
       yield { place: [index + 1, position], source_row_index, ...(path && { path }), ...outcome, cells };
     }
+    let position = requested;
+    for await (const { origin, ...outcome } of reshapedAway(store, run, index)) {
+      const { source_row_index, path } = origin;
+      const entry = { source_row_index, ...(path && { path }), stage: view.stage.name, column: null, cells: {} };
+      if (position >= first) yield { place: [index + 1, position], ...entry, ...outcome };
+      position++;
+    }
+  }
+}
+
+/** The rows that a stage's reshape removed or put in a group of several records, which have no position in it. */
+async function* reshapedAway(
+  store: Store,
+  run: RunView,
+  index: number,
+): AsyncGenerator<{ origin: Origin } & Pick<Outcome, 'status' | 'reason'>> {
+  for await (const { origin, cause, match } of filteredByReshape(store, run, index)) {
+    const kept = cause === 'duplicate' && match ? (match.seed_record_id ?? match.source_row_index) : null;
+    yield { origin, status: 'filtered', reason: kept === null ? cause : `${cause} of ${stringifyJson(kept)}` };
+  }
+  for await (const { into, from } of mergedByReshape(store, run, index)) {
+    const reason = `It went into the group ${stringifyJson(into.group_key ?? {})}.`;
+    for (const origin of from) if (origin.source_row_index !== null) yield { origin, status: 'grouped', reason };
   }
 }
 
@@ -56,9 +82,10 @@ async function* seedEntries(store: Store, { state }: RunView, from: number): Asy
 }
 
 /** A row that a stage made for the next one, which may not have begun. */
-function onwards({ state }: RunView, { index, stage }: StageView): Outcome {
-  if (state.stages[index + 1]) return { status: 'passed_on', stage: stage.name, column: null, reason: null };
-  return { status: 'cancelled', stage: state.outline[index + 1]?.name ?? null, column: null, reason: UNFINISHED };
+function onwards({ state }: RunView, next: number): Outcome {
+  const stage = state.outline[next]?.name ?? null;
+  if (state.stages[next]) return { status: 'passed_on', stage, column: null, reason: null };
+  return { status: 'cancelled', stage, column: null, reason: UNFINISHED };
 }
 
 function outcomeOf({ state: status, failure, tried }: Fate, { job }: RunView, { stage }: StageView): Outcome {

@@ -214,6 +214,7 @@ describe('a file has one decimal mark', () => {
       rows: [{ count: 1.5 }],
       notes: expect.stringContaining('read_options.decimal'),
     });
+    expect((await read('price,count\n"9,25",1.500\n')).notes).toContain('"count" 1.500 is read as 1.5');
     expect(await read('a,count\nx,1.500\n')).toMatchObject({ rows: [{ count: 1.5 }], notes: '' });
   });
 });

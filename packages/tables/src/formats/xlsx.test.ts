@@ -139,6 +139,16 @@ test("a workbook's own numbers are the same under either decimal mark", async ()
   ]);
 });
 
+test('a point that was typed as text may mark thousands, and is noted', async () => {
+  const Data = [
+    ['typed', 'n'],
+    ['1.500', { value: 1.234 }],
+  ];
+  expect((await loadFile('n.xlsx', workbook({ Data }))).notes).toMatch(
+    /^In the column "typed" 1\.500 is read as 1\.5\..*decimal.*$/,
+  );
+});
+
 test('text is joined from its runs, with its escapes and without its phonetic guide', async () => {
   const runs = '<r><t>a&amp;&#x1F600;</t></r><r><t xml:space="preserve"> _x005F_x000D_</t></r><rPh><t>guide</t></rPh>';
   const Data = `<row><c t="str"><v>text</v></c></row><row><c t="inlineStr"><is>${runs}</is></c></row>`;

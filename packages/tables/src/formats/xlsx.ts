@@ -53,6 +53,7 @@ export const format: Format<SheetLayout> = {
 };
 
 async function detect(file: SeedFile, settings: Settings): Promise<SheetLayout> {
+  if (file.size === 0) throw badSeed(file.name, 'The file is empty.');
   const book = await bookOf(file);
   const path = await chooseSheet(file, book, settings);
   const outline = await outlineFor(file, book, path);

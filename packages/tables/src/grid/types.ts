@@ -13,6 +13,8 @@ const COMMAS = Seen.comma | Seen.commaOrThousands | Seen.amongCommas;
 interface Marks {
   point: boolean;
   comma: boolean;
+  /** Some column's commas may be decimal, though they may also divide a list. */
+  perhapsComma: boolean;
 }
 
 /** Types the columns of a grid of text, from the kinds of all their cells. */
@@ -24,6 +26,9 @@ export function settleGrid(columns: NamedShape[], settings: Settings, tableName:
   const tableMarks = {
     point: marks.some((seen) => seen & Seen.float && isWithin(seen, EITHER | POINTS)),
     comma: marks.some((seen) => seen & Seen.comma && isWithin(seen, (EITHER | COMMAS | THOUSANDS) & ~Seen.amongCommas)),
+    perhapsComma: marks.some(
+      (seen) => seen & (Seen.comma | Seen.pointGrouped) && isWithin(seen, EITHER | COMMAS | THOUSANDS),
+    ),
   };
   return columns.map((column) => {
     const { name, source, shape } = column;
@@ -74,7 +79,7 @@ function pointsGroup(
 }
 
 function isFloat(
-  { name, shape: { seen } }: NamedShape,
+  { name, shape: { seen, stored } }: NamedShape,
   table: Marks,
   { options: { decimal }, note }: Settings,
   tableName: string,
@@ -89,7 +94,9 @@ function isFloat(
   if (seen & POINTS && seen & COMMAS) return keptAsText('it mixes decimal points and commas');
   if (decimal) return (decimal === ',') === Boolean(seen & COMMAS);
   if (seen & POINTS) {
-    if (seen & Seen.amongSemicolons && !table.point) {
+    // A workbook's own numbers leave no doubt, and those typed in as text do.
+    const isDoubtful = stored ? stored.text : seen & Seen.amongSemicolons || table.perhapsComma;
+    if (isDoubtful && !table.point) {
       note(
         `In the column "${name}" 1.500 is read as 1.5. If its points mark thousands, set read_options.decimal to ",".`,
       );
