@@ -15,6 +15,7 @@ export interface Command {
 
 export interface Sample {
   seconds: number;
+  cpuSeconds: number;
   megabytes: number;
 }
 
@@ -29,7 +30,8 @@ export function runOnce({ args, out, env }: Command): Sample {
   });
   const seconds = (performance.now() - started) / 1000;
   if (status !== 0) throw new Error(`node ${args.join(' ')} failed:\n${output[1]}${output[2]}`);
-  return { seconds, megabytes: Number(output[3]) / 1024 };
+  const [kilobytes = 0, microseconds = 0] = String(output[3]).split(' ').map(Number);
+  return { seconds, cpuSeconds: microseconds / 1e6, megabytes: kilobytes / 1024 };
 }
 
 export function median(values: number[]): number {
@@ -44,5 +46,9 @@ export function compare<const Commands extends Command[]>(
   const rounds = Array.from({ length: runs }, () => commands.map(runOnce));
   const medianOf = (at: number, figure: keyof Sample): number =>
     median(rounds.map((round) => (round[at] as Sample)[figure]));
-  return commands.map((_, at) => ({ seconds: medianOf(at, 'seconds'), megabytes: medianOf(at, 'megabytes') })) as never;
+  return commands.map((_, at) => ({
+    seconds: medianOf(at, 'seconds'),
+    cpuSeconds: medianOf(at, 'cpuSeconds'),
+    megabytes: medianOf(at, 'megabytes'),
+  })) as never;
 }

@@ -71,3 +71,25 @@ describe('the quality gate example', () => {
     expect(server.calls[2].prompt).toMatch(/turned down: First draft\.\nThe reviewer said: Give a date\./);
   });
 });
+
+describe('the documents example', () => {
+  test('makes distinct pairs, with no document in both files', async () => {
+    const { server } = await bench(({ prompt }) =>
+      prompt.includes('questions that')
+        ? JSON.stringify({ items: [`${prompt.slice(9, 70)}?`, 'What is this about?'] })
+        : 'So it is.',
+    );
+    const folder = folderWith();
+    const fanmill = new Fanmill({ providers: [{ ...server.provider, name: 'openai' }] });
+    const run = await fanmill.create(example('documents/job.yaml'), { out: join(folder, 'run') });
+    await run.export(join(folder, 'pairs.jsonl'), { split_by: 'split' });
+    const [train, held] = ['train', 'test'].map((side) =>
+      parseLines(readFileSync(join(folder, `pairs.${side}.jsonl`), 'utf8')),
+    );
+    const passages = run.result.stages[0].counts.produced;
+    expect(new Set(pluck([...train, ...held], 'question')).size).toBe(passages + 1);
+    expect([train.length + held.length, server.calls.length]).toEqual([passages + 1, 2 * passages + 1]);
+    expect(Math.abs(held.length - (passages + 1) / 4)).toBeLessThan(2);
+    expect(pluck(held, 'relative_path').filter((path) => pluck(train, 'relative_path').includes(path))).toEqual([]);
+  });
+});

@@ -1,9 +1,13 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DescribeExecutionCommand, StartExecutionCommand, StopExecutionCommand } from '@aws-sdk/client-sfn';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { collect, systemClock } from '#base';
 import { beginRun, openRun, type RunFolder, type Runtime, runLocally } from '#run';
 import { type Job, operatorSchema, parseJob } from '#schema';
 import { MemoryStore, openStore } from '#store';
+import { root } from '../../scripts/bundle.mjs';
 import { type ModelServer, startModelServer } from '../support/model-server.ts';
 import { type Cloud, lacks, MODEL_KEY, s3Error, startCloud } from './harness/index.ts';
 import settings from './harness/settings.ts';
@@ -130,6 +134,29 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     expect(batches[0]._aws.CloudWatchMetrics).toMatchObject([{ Namespace: 'Fanmill', Dimensions: [['Stage']] }]);
     expect(logged('run ended')).toMatchObject([{ run_id, Stage: 'test', Status: 'partial', Runs: 1 }]);
   });
+
+  test('fans the documents example out over Lambdas, with the rows, failures and duplicates of the local run', async () => {
+    const folder = join(root, 'examples/documents');
+    for (const name of readdirSync(join(folder, 'texts'))) {
+      await openStore('s3://company-seeds').put(`approved/texts/${name}`, readFileSync(join(folder, 'texts', name)));
+    }
+    const text = readFileSync(join(folder, 'job.yaml'), 'utf8')
+      .replace('path: texts', 'path: s3://company-seeds/approved/texts')
+      .replace('provider: openai', 'provider: local');
+    models.handler = ({ prompt }) => {
+      if (!prompt.includes('questions that'))
+        return prompt.includes('Fresnel') ? { status: 400, text: 'no' } : 'So it is.';
+      return JSON.stringify({ items: [`${prompt.slice(9, 70)}?`, 'What is this about?'] });
+    };
+    const job = parseJob({ ...parse(text), run_config: { buffer_size: 24 } });
+    const { folder: run, execution } = await runInCloud(job);
+    const [there, here] = [await account(run), await runHere(job)];
+
+    expect([execution, there.status]).toEqual(['SUCCEEDED', 'partial']);
+    expect(batchCalls().filter(({ event }) => event.round.includes('reshape')).length).toBeGreaterThan(1);
+    expect(there).toEqual(await account(here));
+    expect(await collect(run.filtered())).toEqual(await collect(here.filtered()));
+  }, 240_000);
 
   test('a batch that fails on every try loses exactly its rows, and one that recovers loses none', async () => {
     const tries = [0, 0, 0, 0];

@@ -63,6 +63,22 @@ const retry_until = { predicate_column: 'ok', max_attempts: 3, on_exhausted: 're
 const ATTEMPT = '{{ retry.attempt }}';
 const second = { name: 'second', config: { model_configs, columns: [llm('title', 'title #{{ n }}')] } };
 
+/** Rows fan out, thin out and are gathered again, in rounds and in the plan. A failed title leaves its record's group short. */
+const reshaped = [
+  {
+    name: 'second',
+    selection_strategy: { start: 2, end: 4 },
+    reshape: { type: 'chunk', column: 'draft', as: 'part', max_chars: 40 },
+    config: { model_configs, columns: [llm('title', 'title #{{ n }} {{ part_index }}')] },
+  },
+  { name: 'third', reshape: { type: 'group', by: ['id'], columns: ['title'], as: 'titles' } },
+];
+const sifted = [
+  { type: 'filter', when: '{{ n != 1 }}' },
+  { type: 'dedup', columns: ['id'], method: 'near', against: { seed_type: 'df', df: [{ id: 'R2' }] } },
+  { type: 'split', as: 'side', fractions: { train: 0.7, test: 0.3 } },
+];
+
 const SHAPES = {
   plain: (shuffle: boolean) => ({ config: config(shuffle) }),
   budgeted: (shuffle: boolean) => ({ config: config(shuffle), budget: { max_total_tokens: 100_000 } }),
@@ -76,6 +92,11 @@ const SHAPES = {
   }),
   callback: (shuffle: boolean) => ({
     stages: [{ name: 'first', config: config(shuffle), on_success: 'reverse' }, second],
+  }),
+  reshape: (shuffle: boolean) => ({
+    stages: shuffle
+      ? [{ name: 'first', reshape: sifted, config: config(shuffle) }]
+      : [{ name: 'first', config: config(shuffle) }, ...reshaped],
   }),
 };
 

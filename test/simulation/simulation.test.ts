@@ -7,9 +7,9 @@ const SEEDS = 200;
 const SEEDS_PER_TEST = 100;
 const [plain] = SCENARIOS;
 
-async function crashEverywhere(scenario, faults = {}) {
+async function crashEverywhere(scenario, faults = {}, stride = 1) {
   const { points } = await baselineOf(scenario);
-  for (let crashAt = 0; crashAt < points; crashAt++) {
+  for (let crashAt = 0; crashAt < points; crashAt += stride) {
     await simulate(scenario, 0, { ...faults, crashAt }).catch((cause) => {
       throw new Error(`With a crash at point ${crashAt}: ${cause.message}`, { cause });
     });
@@ -24,6 +24,14 @@ describe('the real steps on a virtual clock', () => {
       expect(await crashEverywhere(scenario)).toBeGreaterThan(50);
     },
     120_000,
+  );
+
+  it.each(SCENARIOS.filter(({ name }) => name.startsWith('reshape')))(
+    'survive a crash at writes all through a reshape: $name',
+    async (scenario) => {
+      expect(await crashEverywhere(scenario, {}, process.env.RESHAPE_RUNS ? 1 : 61)).toBeGreaterThan(50);
+    },
+    600_000,
   );
 
   it.each(Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, block) => block * SEEDS_PER_TEST))(

@@ -6,4 +6,4 @@ export { inParallel, type Phase, type Program, replay } from './spill/phases.ts'
 export { TASK_BYTES, TASK_ROWS, Workspace } from './spill/workspace.ts';
 export { checkAgainst } from './steps/dedup.ts';
 export type { Entry, Filtered, Lost, Merged, Origin, Source, StepRecord } from './steps/step.ts';
-export { keysInUse, runWave, type Wave, type WaveOutcome } from './wave.ts';
+export { keysInUse, runIntake, type Intake, type IntakeOutcome } from './intake.ts';

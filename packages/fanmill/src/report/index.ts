@@ -5,6 +5,7 @@ import { columnCostSection } from './column-cost.ts';
 import { distributionsSection } from './distributions.ts';
 import { attemptsSection, usageSection } from './effort.ts';
 import { stageFacts } from './facts.ts';
+import { flowSection } from './flow.ts';
 import { graphSection } from './graph.ts';
 import { html, Markup } from './html.ts';
 import { failuresSection, unresolvedSection } from './losses.ts';
@@ -23,6 +24,7 @@ export async function report(handle: RunHandle, file?: string): Promise<string> 
   const name = stages.find(({ metadata }) => metadata)?.metadata?.dataset_name ?? result.run_id;
   const { source } = page(`${name}: ${result.status}`, header(name, result), [
     ledgerSection(result, stages),
+    flowSection(result),
     warningsSection(result),
     scoreSection(await handle.savedScore()),
     graphSection(stages),

@@ -65,6 +65,8 @@ footer { margin-top: 3rem; padding-top: 1rem; border-top: 1px solid var(--line) 
 
 .bar { display: block; width: 100%; height: .55rem; border-radius: 3px; background: var(--panel) }
 .bar rect { fill: var(--swatch, var(--tone)) }
+.flow { min-width: 12rem; padding-top: .3rem }
+.flow .bar { height: .9rem; background: none }
 :is(.ledger, .shares) .bar { height: 1rem; border-radius: 5px }
 :is(.ledger, .shares) dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: .9rem 1rem; margin-top: 1rem }
 :is(.ledger, .shares) dt { font-size: .9rem; text-transform: capitalize }

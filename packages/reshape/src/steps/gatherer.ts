@@ -8,7 +8,7 @@ import type { Entry, Lost, Member, Merged, Origin } from './step.ts';
 
 export type GroupRules = ReshapeStepOf<'group'> & { depth: number };
 
-/** Says that a row with this key was `lost`, or that an earlier wave `made` its group. */
+/** Says that a row with this key was `lost`, or that an earlier intake `made` its group. */
 export interface Notice {
   key: string;
   is: 'lost' | 'made';
@@ -19,7 +19,7 @@ export interface Gathered {
   groups: Unsorted<Entry | Lost>;
   held: Page<Member>[];
   merged: Page<Merged>[];
-  /** The groups that were run although rows were lost, and those that an earlier wave had begun. */
+  /** The groups that were run although rows were lost, and those that an earlier intake had begun. */
   short: number;
   divided: number;
 }

@@ -18,7 +18,7 @@ interface Unit {
   rows: number;
   /** The slices that hold those that are still to be labelled. */
   slices: number[];
-  /** The label that an earlier wave gave it, or -1. */
+  /** The label that an earlier intake gave it, or -1. */
   label: number;
 }
 

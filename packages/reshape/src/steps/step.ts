@@ -46,7 +46,7 @@ export interface Merged {
   from: Origin[];
 }
 
-/** What a step has done, over all waves. */
+/** What a step has done, over all intakes. */
 export interface StepRecord {
   rowsIn: number;
   rowsOut: number;

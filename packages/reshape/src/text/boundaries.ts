@@ -26,23 +26,26 @@ type Finder = (text: string, floor: number, limit: number) => number;
 
 /** From best to worst. `fill` is how full a passage must be to end there, lest it be needlessly short. */
 const BOUNDARIES: { find: Finder; fill: number }[] = [
-  { find: lastBlockEnd, fill: 0.55 },
-  { find: lastMatch(SENTENCE), fill: 0.3 },
-  { find: lastMatch(LINE), fill: 0.5 },
-  { find: lastMatch(STRONG_CLAUSE), fill: 0.6 },
-  { find: lastMatch(CLAUSE), fill: 0.6 },
+  { find: lastBlockEnd, fill: 0.75 },
+  { find: beforeWholeParagraph, fill: 0.5 },
+  { find: lastMatch(SENTENCE), fill: 0.5 },
+  { find: lastMatch(LINE), fill: 0.6 },
+  { find: lastMatch(STRONG_CLAUSE), fill: 0.85 },
+  { find: lastMatch(CLAUSE), fill: 0.85 },
   { find: lastMatch(WORD), fill: 0.5 },
 ];
 
 /** How far a pattern may need to look around the place that it finds. */
 const CONTEXT = 24;
+const LONGEST_HEADING = 120;
+const NEWLINE = 10;
 
 let segmenters: Record<'word' | 'grapheme', Intl.Segmenter> | undefined;
 
 /** The best end, after `floor` and up to `limit`, for a passage that begins at `start`. */
 export function bestEnd(text: string, start: number, floor: number, limit: number): number {
   for (const { find, fill } of BOUNDARIES) {
-    const end = find(text, Math.max(floor, start + Math.floor(fill * (limit - start))), limit);
+    const end = find(text, floor + Math.floor(fill * (limit - floor)), limit);
     if (end >= 0) return end;
   }
   const word = segmentStart(text, start, limit, 'word');
@@ -57,10 +60,14 @@ export function bestEnd(text: string, start: number, floor: number, limit: numbe
 
 /** The best place, from `floor` on, at which to take up again the passage from `start` to `end`. */
 export function bestOverlap(text: string, start: number, floor: number, end: number): number {
+  const before = Math.max(start, skipSpaceBack(text, floor) - 1);
+  const newline = text.slice(before + 1, end).indexOf('\n');
+  const line = newline < 0 ? end : skipSpace(text, before + 1 + newline);
+  // Only a line that can't be the middle of a sentence will do.
+  if (line < end && !/\p{Ll}/u.test(text.charAt(line))) return line;
   for (const pattern of [SENTENCE, WORD]) {
-    for (const cut of matches(pattern, text, Math.max(start, skipSpaceBack(text, floor) - 1), end - 1)) {
-      if (skipSpace(text, cut) >= floor) return skipSpace(text, cut);
-    }
+    const [cut] = matches(pattern, text, before, end - 1, 1);
+    if (cut !== undefined) return skipSpace(text, cut);
   }
   for (let at = floor; at < end; at++) if (segmentStart(text, start, at, 'grapheme') === at) return skipSpace(text, at);
   return end;
@@ -85,25 +92,46 @@ function isSpace(text: string, position: number): boolean {
 
 /** Before a Markdown heading, else at a blank line, else at a line that ends a sentence. A heading stays with its text. */
 function lastBlockEnd(text: string, floor: number, limit: number): number {
-  const window = text.slice(floor, limit + 2);
   let best = -1;
   let bestRank = 0;
+  // Slices keep each search within the range.
+  const window = text.slice(floor, limit + 2);
   for (let at = window.indexOf('\n'); at >= 0; ) {
     const end = skipSpaceBack(text, floor + at);
-    const next = skipSpace(text, floor + at);
-    const rank = end > floor && end <= limit ? rankOfBreak(text, end, floor + at, next) : 0;
-    if (rank > 0 && rank >= bestRank) [best, bestRank] = [end, rank];
+    let next = floor + at + 1;
+    let isBlank = false;
+    for (; isSpace(text, next); next++) isBlank ||= text.charCodeAt(next) === NEWLINE;
+    const rank = beginsHeading(text, next) ? 3 : isBlank ? 2 : endsSentence(text, end, next) ? 1 : 0;
+    if (rank > 0 && rank >= bestRank && end > floor && end <= limit && !endsHeading(text, end)) {
+      best = end;
+      bestRank = rank;
+    }
     at = window.indexOf('\n', next - floor);
   }
   return best;
 }
 
-function rankOfBreak(text: string, end: number, newline: number, next: number): number {
-  const endsSentence = '.!?。！？'.includes(text.charAt(end - 1));
-  if (!endsSentence && /(?:^|\n)#{1,6} [^\n]*$/.test(text.slice(Math.max(0, end - 120), end))) return 0;
-  if (text[next] === '#' && /^#{1,6} /.test(text.slice(next, next + 7))) return 3;
-  if (text.lastIndexOf('\n', next - 1) > newline) return 2;
-  return endsSentence && !/\p{Ll}/u.test(text.charAt(next)) ? 1 : 0;
+/** A paragraph that could be whole in the next passage is worth a shorter one. The range is half of a passage. */
+function beforeWholeParagraph(text: string, floor: number, limit: number): number {
+  const end = lastBlockEnd(text, floor, limit);
+  const room = 2 * (limit - floor);
+  if (end < 0 || text.length - end <= room) return end;
+  return lastBlockEnd(text, limit, skipSpace(text, end) + room) < 0 ? -1 : end;
+}
+
+function beginsHeading(text: string, position: number): boolean {
+  return text[position] === '#' && /^#{1,6} /.test(text.slice(position, position + 7));
+}
+
+function endsHeading(text: string, end: number): boolean {
+  if (text[end - 1] === '.') return false;
+  const floor = Math.max(0, end - LONGEST_HEADING);
+  const newline = text.slice(floor, end).lastIndexOf('\n');
+  return (newline >= 0 || floor === 0) && beginsHeading(text, floor + newline + 1);
+}
+
+function endsSentence(text: string, end: number, next: number): boolean {
+  return '.!?。！？'.includes(text.charAt(end - 1)) && !/\p{Ll}/u.test(text.charAt(next));
 }
 
 /** It looks at the end of the range first, where there is nearly always a match. */
@@ -117,13 +145,13 @@ function lastMatch(pattern: RegExp): Finder {
   };
 }
 
-/** Where the pattern's matches end, after `floor` and up to `limit`. */
-function matches(pattern: RegExp, text: string, floor: number, limit: number): number[] {
+/** Where the pattern's first matches end, after `floor` and up to `limit`. */
+function matches(pattern: RegExp, text: string, floor: number, limit: number, most = Infinity): number[] {
   const offset = Math.max(0, floor - CONTEXT);
   const window = text.slice(offset, limit + CONTEXT);
   const ends: number[] = [];
   pattern.lastIndex = Math.max(0, floor - offset - 4);
-  while (pattern.test(window) && offset + pattern.lastIndex <= limit) {
+  while (ends.length < most && pattern.test(window) && offset + pattern.lastIndex <= limit) {
     if (offset + pattern.lastIndex > floor) ends.push(offset + pattern.lastIndex);
   }
   return ends;

@@ -1,5 +1,5 @@
 import { bestEnd, bestOverlap, skipSpace, skipSpaceBack } from './boundaries.ts';
-import { codePointCounter, type Ruler } from './ruler.ts';
+import type { Ruler } from './ruler.ts';
 
 export interface Passage {
   text: string;
@@ -10,7 +10,6 @@ export interface Passage {
 
 /** Cuts a text at the best boundaries that fit. Only white space falls between two passages, and none is at their ends. */
 export function* passagesOf(text: string, ruler: Ruler, size: number, overlap: number): Generator<Passage> {
-  const inCodePoints = codePointCounter(text);
   const last = skipSpaceBack(text, text.length);
   /** The first character that no passage holds yet. */
   let fresh = skipSpace(text, 0);
@@ -25,7 +24,7 @@ export function* passagesOf(text: string, ruler: Ruler, size: number, overlap: n
     let end = limit >= last ? last : bestEnd(text, start, fresh, limit);
     // A shorter text can have more tokens.
     while (end > fresh + 2 && !ruler.fits(start, end, size)) end = bestEnd(text, start, fresh, end - 1);
-    yield { text: text.slice(start, end), start: inCodePoints(start), end: inCodePoints(end) };
+    yield { text: text.slice(start, end), start: ruler.codePoints(start), end: ruler.codePoints(end) };
 
     fresh = skipSpace(text, end);
     const again = overlap > 0 ? bestOverlap(text, start, Math.max(start + 1, ruler.reach(end, overlap, -1)), end) : end;

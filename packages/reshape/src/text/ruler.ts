@@ -3,6 +3,8 @@ export interface Ruler {
   /** About the furthest position, forwards or backwards, that is no more than `size` from `from`. */
   reach(from: number, size: number, direction: 1 | -1): number;
   fits(start: number, end: number, size: number): boolean;
+  /** A position in code points. It is fastest when each is near the one before. */
+  codePoints(position: number): number;
 }
 
 const SURROGATE = /[\ud800-\udfff]/;
@@ -12,9 +14,7 @@ export function splitsPair(text: string, position: number): boolean {
   return (text.codePointAt(position - 1) ?? 0) > 0xffff;
 }
 
-/** Turns positions into code points. It is fastest when each is near the one before. */
-export function codePointCounter(text: string): (position: number) => number {
-  if (!SURROGATE.test(text)) return (position) => position;
+function codePointCounter(text: string): Ruler['codePoints'] {
   let at = 0;
   let count = 0;
   return (position) => {
@@ -37,6 +37,7 @@ export function characterRuler(text: string): Ruler {
       return within(position);
     },
     fits: () => true,
+    codePoints: plain ? (position) => position : codePointCounter(text),
   };
 }
 
@@ -71,6 +72,7 @@ export async function loadTokenRuler(): Promise<(text: string) => Ruler> {
         return from + direction * fitting;
       },
       fits: (start, end, size) => count(start, end) <= size,
+      codePoints: codePointCounter(text),
     };
   };
 }

@@ -82,16 +82,16 @@ const roundSchema = z.object({
 });
 export type Round = z.output<typeof roundSchema>;
 
-/** A *wave* takes the rows that are new to a stage's reshape through all its steps. */
+/** An *intake* takes the rows that are new to a stage's reshape through all its steps. */
 const reshapeStateSchema = z.object({
   /** How many positions of the stage's input it is to read, and how many it has. */
   reads: count,
   taken: count,
-  /** Names what the last wave saw. */
+  /** Names what the last intake saw. */
   revision: z.string(),
   /** Those that have ended, and the one under way with the number of its finished phases. */
-  waves: count,
-  wave: z.object({ generation: count, phases: count }).nullable(),
+  intakes: count,
+  intake: z.object({ generation: count, phases: count }).nullable(),
   /** What it has made: the stage's rows, by position. */
   rows: stageInputSchema,
   /** The key of what each step has done. */

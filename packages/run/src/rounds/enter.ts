@@ -50,7 +50,7 @@ export function enterStage(
 function beginReshape({ stage, reshape }: CompiledStage, reads: number): ReshapeState {
   const rows = { fields: reshape?.fields ?? [], segments: [], version: '', shuffled: {} };
   const counts = (stage.reshape ?? []).map(({ type }) => ({ type, rows_in: 0, rows_out: 0, filtered: 0 }));
-  return { reads, taken: 0, revision: '', waves: 0, wave: null, rows, records: null, counts, lost: null };
+  return { reads, taken: 0, revision: '', intakes: 0, intake: null, rows, records: null, counts, lost: null };
 }
 
 /** Refuses a target that a stage can't take, be it new or begun. */

@@ -1,6 +1,6 @@
 /**
  * A stage with a `reshape`. Each phase of it that has several tasks is a round, whose batches are those tasks.
- * `steps/reshape.ts` opens them in turn, and takes them out of the state again when the wave has ended.
+ * `steps/reshape.ts` opens them in turn, and takes them out of the state again when the intake has ended.
  */
 import { stringifyJson, sum } from '#base';
 import { DamagedRunError, type Job, type Stage, stagesOf } from '#schema';
@@ -10,7 +10,7 @@ import { toRanges } from '../records/ranges.ts';
 import { loadState, type Round, type StageState, type State } from '../records/state.ts';
 import type { Policy, RoundKind } from './kind.ts';
 import { outputRevision } from './output.ts';
-import { openWave, type ViewStage } from './reshape-wave.ts';
+import { openIntake, type ViewStage } from './intake.ts';
 import { isWhole, partPrefix } from './round.ts';
 
 /** The policy, with the reshape before it. The rows that the reshape lost or has yet to read are in its ledger too. */
@@ -38,7 +38,7 @@ export function reshapeRevision(job: Job, state: State, index: number): string {
   const groups = (stagesOf(job)[index] as Stage).reshape?.some(({ type }) => type === 'group');
   const losses = (groups ? state.stages.slice(0, index) : []).map((stored) => {
     const lost = sum(stored.rounds, ({ tally }) => tally.failed + tally.rejected + tally.undecided);
-    return `${outputRevision(stored)} ${lost} ${stored.reshape?.waves ?? 0}`;
+    return `${outputRevision(stored)} ${lost} ${stored.reshape?.intakes ?? 0}`;
   });
   return [state.stages[index]?.reshape?.reads, ...losses].join(', ');
 }
@@ -64,7 +64,7 @@ function phaseKind(viewStage: ViewStage): RoundKind {
       const { store } = context;
       let result: unknown;
       try {
-        result = await (await openWave(context, state, view, viewStage)).runTask(item.batch);
+        result = await (await openIntake(context, state, view, viewStage)).runTask(item.batch);
       } catch (error) {
         // A try that comes late finds that what it was to read has been cleared away.
         const isLate = error instanceof DamagedRunError && (await loadState(store))?.state.open?.round !== round.id;

@@ -1,5 +1,5 @@
-/** The plan's part in a reshape: it begins a wave, goes from each phase to the next, and takes in the rows. */
-import { collect, inGroups, mapOrdered, parseJson, range, sum } from '#base';
+/** The plan's part in a reshape: it begins an intake, goes from each phase to the next, and takes in the rows. */
+import { collect, counted, inGroups, mapOrdered, parseJson, range, sum } from '#base';
 import type { StepRecord } from '#reshape';
 import { DamagedRunError, type ReshapeCounts, type ReshapeStep } from '#schema';
 import type { Store } from '#store';
@@ -24,10 +24,13 @@ import { originOf } from '../records/work-row.ts';
 import { onceBegun } from '../rounds/enter.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { isReshaped, phaseRound, reshapeRevision } from '../rounds/reshape.ts';
-import { type Delivered, historyKey, openWave, waveId } from '../rounds/reshape-wave.ts';
+import { type Delivered, historyKey, openIntake, intakeId } from '../rounds/intake.ts';
 import { isWhole, newRound } from '../rounds/round.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { shuffleInput } from './shuffle.ts';
+
+/** A reshape shows no progress, and this many rows take some seconds. */
+const ROWS_WORTH_A_NOTICE = 50_000;
 
 /** False when the reshape is done, or waits for a round. */
 export async function moveReshape(context: RunContext, loaded: LoadedState, view: StageView): Promise<boolean> {
@@ -35,14 +38,18 @@ export async function moveReshape(context: RunContext, loaded: LoadedState, view
   const { state, tag } = loaded;
   const { index, stored } = view;
   const { reshape } = stored;
-  if (!reshape || (!reshape.wave && isReshaped(job, state, index))) return false;
+  if (!reshape || (!reshape.intake && isReshaped(job, state, index))) return false;
 
-  // A wave costs nothing but time, and the run may have changed under one that was cut short. So it begins again.
-  if (reshape.wave?.generation !== generation) {
-    const wave = { generation, phases: 0 };
+  // An intake costs nothing but time, and the run may have changed under one that was cut short. So it begins again.
+  if (reshape.intake?.generation !== generation) {
+    const intake = { generation, phases: 0 };
     const shuffled = await shuffleInput(context, state, view, [reshape.taken, reshape.reads]);
-    const saved = await saveState(store, shuffled ?? withWave(state, view, { wave }), tag);
-    if (saved && !shuffled && reshape.wave) await clear(store, roundKey(waveId(view), ''), new Set());
+    const saved = await saveState(store, shuffled ?? withIntake(state, view, { intake }), tag);
+    const rows = reshape.reads - reshape.taken;
+    if (saved && !shuffled && rows >= ROWS_WORTH_A_NOTICE) {
+      context.runtime.onEvent?.({ type: 'notice', message: `Reshaping ${counted(rows, 'row')} for "${stored.name}".` });
+    }
+    if (saved && !shuffled && reshape.intake) await clear(store, roundKey(intakeId(view), ''), new Set());
     return true;
   }
   const round = phaseRound(stored);
@@ -56,16 +63,16 @@ export async function moveReshape(context: RunContext, loaded: LoadedState, view
   return true;
 }
 
-/** Runs a stage's first wave from start to end in this process, and saves no state. */
+/** Runs a stage's first intake from start to end in this process, and saves no state. */
 export async function reshapeAtOnce(context: RunContext, state: State, index: number): Promise<State> {
   const { job, generation } = context;
-  const begun = withWave(state, viewStage(job, state, index), { wave: { generation, phases: 0 } });
+  const begun = withIntake(state, viewStage(job, state, index), { intake: { generation, phases: 0 } });
   const view = viewStage(job, begun, index);
-  const wave = await openWave(context, begun, view, viewStage);
-  while (!wave.next.done) {
-    wave.finishPhase(await collect(mapOrdered(range(0, wave.next.value.tasks), 1, (task) => wave.runTask(task))));
+  const intake = await openIntake(context, begun, view, viewStage);
+  while (!intake.next.done) {
+    intake.finishPhase(await collect(mapOrdered(range(0, intake.next.value.tasks), 1, (task) => intake.runTask(task))));
   }
-  return takeIn(context, begun, view, wave.next.value);
+  return takeIn(context, begun, view, intake.next.value);
 }
 
 /** A phase of one task is not worth a map, and runs here. */
@@ -76,27 +83,32 @@ async function advance(
   ended?: Round,
 ): Promise<void> {
   const { store, generation, checkpoints } = context;
-  const wave = await openWave(context, state, view, viewStage);
-  if (ended) wave.finishPhase(await resultsOf(store, ended));
-  while (!wave.next.done && wave.next.value.tasks === 1) {
-    wave.finishPhase([await wave.runTask(0)]);
+  const intake = await openIntake(context, state, view, viewStage);
+  if (ended) intake.finishPhase(await resultsOf(store, ended));
+  while (!intake.next.done && intake.next.value.tasks === 1) {
+    intake.finishPhase([await intake.runTask(0)]);
     if (checkpoints.isDue()) break;
   }
-  const { next, history } = wave;
+  const { next, history } = intake;
   if (next.done) {
     if (!(await saveState(store, await takeIn(context, state, view, next.value), tag))) return;
     const { keysInUse } = await import('#reshape');
-    return clear(store, roundKey(waveId(view), 'spill/'), keysInUse(next.value.records));
+    return clear(store, roundKey(intakeId(view), 'spill/'), keysInUse(next.value.records));
   }
   const phases = history.length;
   const { tasks } = next.value;
   await store.put(historyKey(view, phases), encodeChecked(history));
-  const round = newRound(view, '', { id: `${waveId(view)}-${phases}`, kind: 'reshape', size: tasks, batch_size: 1 });
-  await saveState(store, withWave(state, view, { wave: { generation, phases } }, tasks > 1 ? [round] : []), tag);
+  const round = newRound(view, '', { id: `${intakeId(view)}-${phases}`, kind: 'reshape', size: tasks, batch_size: 1 });
+  await saveState(store, withIntake(state, view, { intake: { generation, phases } }, tasks > 1 ? [round] : []), tag);
 }
 
 /** The state with the reshape changed, and these in place of the round of its last phase. */
-function withWave(state: State, { index, stored }: StageView, change: Partial<ReshapeState>, due: Round[] = []): State {
+function withIntake(
+  state: State,
+  { index, stored }: StageView,
+  change: Partial<ReshapeState>,
+  due: Round[] = [],
+): State {
   return withStage(state, index, {
     reshape: { ...(stored.reshape as ReshapeState), ...change },
     rounds: [...stored.rounds.filter(({ kind }) => kind !== 'reshape'), ...due],
@@ -112,7 +124,7 @@ async function resultsOf(store: Store, round: Round): Promise<unknown[]> {
   );
 }
 
-/** The state with the wave's rows added to the stage's. */
+/** The state with the intake's rows added to the stage's. */
 async function takeIn(
   context: RunContext,
   state: State,
@@ -125,13 +137,13 @@ async function takeIn(
   const target = stored.target + sum(segments, ({ rows }) => rows);
   const rows = { ...before.rows, segments: [...before.rows.segments, ...segments] };
   onceBegun(() => checkReshapedTarget(job, index, target + policy.scope(stored).repeats, target, invocation.max_rows));
-  const recordsKey = roundKey(waveId(view), 'steps.json');
+  const recordsKey = roundKey(intakeId(view), 'steps.json');
   await store.put(recordsKey, encodeChecked(records));
-  const reshaped = withWave(state, view, {
+  const reshaped = withIntake(state, view, {
     taken: before.reads,
     revision: reshapeRevision(job, state, index),
-    waves: before.waves + 1,
-    wave: null,
+    intakes: before.intakes + 1,
+    intake: null,
     rows,
     records: recordsKey,
     counts: countsOf(stage.reshape ?? [], records),
@@ -160,7 +172,7 @@ async function writeLosses(
   firstPosition: number,
 ): Promise<Round> {
   const { readPages } = await import('#reshape');
-  const round = newRound(view, '', { id: `${waveId(view)}-lost`, kind: 'reshape', size: 0, generation });
+  const round = newRound(view, '', { id: `${intakeId(view)}-lost`, kind: 'reshape', size: 0, generation });
   const { tally } = round;
   async function* failures(): AsyncGenerator<DatedFailure> {
     for await (const page of readPages(

@@ -1,4 +1,4 @@
-/** A wave takes the rows that are new to a reshape through all its steps. Rows of earlier waves never move. */
+/** An intake takes the rows that are new to a reshape through all its steps. Rows of earlier intakes never move. */
 import type { RandomKey } from '#base';
 import { CellError } from '#schema';
 import type { Store } from '#store';
@@ -10,20 +10,20 @@ import type { Workspace } from './spill/workspace.ts';
 import { without } from './steps/rows.ts';
 import type { Entry, Filtered, Lost, RowStep, Source, StepRecord } from './steps/step.ts';
 
-export interface Wave {
+export interface Intake {
   store: Store;
   /** The fewest rows that are worth a task of their own. It changes no row. */
   batchRows: number;
   rows: Source;
   /** Every row that earlier stages have lost, with the cells that are known. */
   lostBefore: Source;
-  /** What the steps did in the waves before. */
+  /** What the steps did in the intakes before. */
   before: readonly StepRecord[];
   against(step: number): Source;
   random: (step: number) => RandomKey;
 }
 
-export interface WaveOutcome {
+export interface IntakeOutcome {
   rows: Page<Entry>[];
   records: StepRecord[];
 }
@@ -39,16 +39,16 @@ const NOTHING_YET: StepRecord = {
   held: [],
 };
 
-export function* runWave({ steps }: Reshape, wave: Wave): Program<WaveOutcome> {
-  const { store, batchRows } = wave;
-  const records = steps.map((_, index) => wave.before[index] ?? NOTHING_YET);
+export function* runIntake({ steps }: Reshape, intake: Intake): Program<IntakeOutcome> {
+  const { store, batchRows } = intake;
+  const records = steps.map((_, index) => intake.before[index] ?? NOTHING_YET);
   let table: Page<Entry>[] | null = null;
   for (let index = 0; index < steps.length; ) {
     const step = steps[index];
     if (table && step?.scope === 'table') {
       const before = records[index] as StepRecord;
-      const lostBefore = lostThrough({ ...wave, steps: steps.slice(0, index), records }, wave.lostBefore);
-      const context = { batchRows, before, lostBefore, random: wave.random(index), against: wave.against(index) };
+      const lostBefore = lostThrough({ ...intake, steps: steps.slice(0, index), records }, intake.lostBefore);
+      const context = { batchRows, before, lostBefore, random: intake.random(index), against: intake.against(index) };
       const { rows, record }: { rows: Page<Entry>[]; record: Partial<StepRecord> } = yield* step.run(table, context);
       const counts = { rowsIn: before.rowsIn + rowsIn(table), rowsOut: before.rowsOut + rowsIn(rows) };
       records[index++] = { ...before, ...record, ...counts };
@@ -65,9 +65,9 @@ export function* runWave({ steps }: Reshape, wave: Wave): Program<WaveOutcome> {
             () =>
               readPages(store, pages),
         )
-      : wave.rows;
+      : intake.rows;
     const done = yield* inParallel(source, (read, space) =>
-      runChain(chain, (at) => wave.random(first + at), read(), space),
+      runChain(chain, (at) => intake.random(first + at), read(), space),
     );
     for (const at of chain.keys()) {
       records[index] = done.reduce(
@@ -81,7 +81,7 @@ export function* runWave({ steps }: Reshape, wave: Wave): Program<WaveOutcome> {
   return { rows: table ?? [], records };
 }
 
-/** The keys of every object that these records name. All else that a wave wrote can go once its rows are delivered. */
+/** The keys of every object that these records name. All else that an intake wrote can go once its rows are delivered. */
 export function keysInUse(records: readonly StepRecord[]): Set<string> {
   const pages = records.flatMap(({ filtered, lost, merged, earlier, held }) =>
     [filtered, lost, merged, earlier, held].flat(),

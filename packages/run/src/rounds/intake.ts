@@ -26,8 +26,8 @@ export interface Delivered {
   records: StepRecord[];
 }
 
-/** A wave as far as it has come. */
-export interface OpenWave {
+/** An intake as far as it has come. */
+export interface OpenIntake {
   /** The results of its finished phases. */
   history: unknown[][];
   next: IteratorResult<Phase, Delivered>;
@@ -40,40 +40,40 @@ export interface OpenWave {
 /** Of the rows that are read from the stage's input at once. */
 const READ_BYTES = 2 * 2 ** 20;
 
-/** The folder, among the rounds, of the wave that is under way. */
-export function waveId({ index, stored }: StageView): string {
-  return `${index}/reshape-${stored.reshape?.wave?.generation}-${stored.reshape?.waves}`;
+/** The folder, among the rounds, of the intake that is under way. */
+export function intakeId({ index, stored }: StageView): string {
+  return `${index}/reshape-${stored.reshape?.intake?.generation}-${stored.reshape?.intakes}`;
 }
 
 export function historyKey(view: StageView, phases: number): string {
-  return roundKey(waveId(view), `spill/history-${phases}.json`);
+  return roundKey(intakeId(view), `spill/history-${phases}.json`);
 }
 
-export async function openWave(
+export async function openIntake(
   context: Context,
   state: State,
   view: StageView,
   viewStage: ViewStage,
-): Promise<OpenWave> {
+): Promise<OpenIntake> {
   const { store } = context;
   const library = await import('#reshape');
-  const phases = view.stored.reshape?.wave?.phases ?? 0;
+  const phases = view.stored.reshape?.intake?.phases ?? 0;
   const history = phases > 0 ? await readChecked(store, historyKey(view, phases), z.array(z.array(z.unknown()))) : [];
   const batchRows = context.job.run_config.buffer_size ?? library.TASK_ROWS;
   const program = await programOf({ ...context, state, library, batchRows, viewStage }, view);
-  const wave: OpenWave = {
+  const intake: OpenIntake = {
     history,
     next: library.replay(program, history),
     runTask(task) {
-      const prefix = roundKey(waveId(view), `spill/${history.length}.${task}.`);
-      return (wave.next.value as Phase).run(task, new library.Workspace(store, prefix, batchRows));
+      const prefix = roundKey(intakeId(view), `spill/${history.length}.${task}.`);
+      return (intake.next.value as Phase).run(task, new library.Workspace(store, prefix, batchRows));
     },
     finishPhase(results) {
       history.push(results);
-      wave.next = program.next(results);
+      intake.next = program.next(results);
     },
   };
-  return wave;
+  return intake;
 }
 
 interface Setting extends Context {
@@ -88,7 +88,7 @@ async function programOf(setting: Setting, view: StageView): Promise<Program<Del
   const { index, stored, stage } = view;
   const { reshape, records, random } = await courseOf(setting, index);
   const groups = stage.reshape?.some(({ type }) => type === 'group');
-  const wave = library.runWave(reshape, {
+  const intake = library.runIntake(reshape, {
     store,
     batchRows,
     random,
@@ -101,10 +101,10 @@ async function programOf(setting: Setting, view: StageView): Promise<Program<Del
     },
   });
   return (function* () {
-    const { rows, records: after } = yield* wave;
+    const { rows, records: after } = yield* intake;
     const segments = yield* library.inParallel(library.slicesOf(rows, batchRows), ({ pages, start }, _, task) =>
       deliver(setting, pages, reshape, {
-        prefix: roundKey(waveId(view), `rows/${task}`),
+        prefix: roundKey(intakeId(view), `rows/${task}`),
         first: stored.target + start,
       }),
     );
