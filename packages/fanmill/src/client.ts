@@ -1,8 +1,16 @@
 import { collect, type Row } from '#base';
 import type { Validation } from '#run';
-import { type Estimate, folderName, InvalidJobError, type Job, parseWith, positiveInt } from '#schema';
+import {
+  type Estimate,
+  folderName,
+  InvalidJobError,
+  type Job,
+  mapOverridePaths,
+  parseWith,
+  positiveInt,
+} from '#schema';
 import type { Backend, CallOptions, EndedRun } from './backend.ts';
-import { checkFolder } from './load/file.ts';
+import { checkFolder, locate } from './load/file.ts';
 import { loadJob } from './load/job.ts';
 import { pointAtModel } from './load/one-model.ts';
 import {
@@ -84,10 +92,12 @@ export class Client {
   async resume(run: string, options: ResumeOptions): Promise<EndedRun> {
     checkOptions(options, RESUME_KEYS);
     const { retry_failed, onBegin, num_records, budget, wait_for_provider, wait } = options;
+    const { targets, rerun_from } = options;
+    const stage_output_overrides = mapOverridePaths(options.stage_output_overrides, (path) => locate(path, []));
     return this.#backend.resume(
       run,
       { ...callOptions(options), retry_failed, onBegin },
-      { num_records, budget, wait_for_provider, wait },
+      { num_records, budget, wait_for_provider, wait, targets, rerun_from, stage_output_overrides },
     );
   }
 

@@ -1,7 +1,7 @@
 import { suggest } from '#base';
 import type { Plugins } from '#columns';
 import type { ProgressEvent } from '#run';
-import { InvalidJobError, type OperatorInput, type ResumeMode } from '#schema';
+import { InvalidJobError, type OperatorInput, type ResumeMode, REVIEW_FIELDS, type ReviewInput } from '#schema';
 import type { JobDefinition } from './define.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -24,7 +24,7 @@ export interface FanmillOptions {
 }
 
 /** Fields that replace the job's own. `seed` and `num_records` go to the first stage. */
-export interface JobOverrides {
+export interface JobOverrides extends ReviewInput {
   /** A file, a glob, an `s3://` URL, or the rows themselves. */
   seed?: string | readonly object[];
   num_records?: number;
@@ -64,6 +64,7 @@ export interface JobOptions extends JobOverrides, RunControls {
 
 export interface ResumeOptions
   extends RunControls,
+    ReviewInput,
     Pick<JobOverrides, 'num_records' | 'budget' | 'wait_for_provider' | 'wait'> {
   /** Run the failed rows again too. */
   retry_failed?: boolean;
@@ -90,11 +91,13 @@ export const OVERRIDE_KEYS = [
   'seed', 'num_records', 'seed_id_column', 'capture_terminal_failures', 'random_seed', 'resume', 'run_config', 'budget',
   'wait_for_provider', 'batch_api', 'wait',
   'reuse_from', 'refresh',
+  ...REVIEW_FIELDS,
 ] as const satisfies (keyof JobOverrides)[];
 const CONTROL_KEYS = ['signal', 'onProgress', 'onNotice'];
 export const JOB_KEYS = [...OVERRIDE_KEYS, ...CONTROL_KEYS, 'simulate', 'model'];
 export const RESUME_KEYS = [
   ...CONTROL_KEYS,
+  ...REVIEW_FIELDS,
   'num_records',
   'budget',
   'wait_for_provider',

@@ -1,13 +1,13 @@
 import { suggest } from '#base';
 import { checkStages } from '#run';
-import { InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
+import { allStagesOf, InvalidJobError, type Job, type Stage } from '#schema';
 
 /**
  * Refuses a workflow's last stage for what shows without its seed, plugins or templates, so that `addStage` can throw
  * at the line that is wrong. The plan checks everything again.
  */
 export function checkLastStage(job: Job, hasConfig: boolean): void {
-  const stages = stagesOf(job);
+  const stages = allStagesOf(job);
   const index = stages.length - 1;
   const stage = stages[index] as Stage;
   const prefix = `stages[${index}].`;

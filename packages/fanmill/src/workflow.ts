@@ -1,6 +1,6 @@
 import type { CallbackPlugin, Plugins } from '#columns';
 import type { Validation } from '#run';
-import { parseJob, type Stage, stagesOf } from '#schema';
+import { allStagesOf, parseJob, REVIEW_FIELDS, type Stage } from '#schema';
 import type { ConfigSource, JobDefinition, ReshapingStage, StageDefinition } from './define.ts';
 import type { CreateOptions, JobOptions, JobSource } from './options.ts';
 import type { Preview, Run } from './run.ts';
@@ -54,11 +54,13 @@ export class Workflow {
     const unread = { columns: [] };
     const job = parseJob({
       ...this.#settings,
+      // They may name stages that are still to be added.
+      ...Object.fromEntries(REVIEW_FIELDS.map((field) => [field, null])),
       stages: stages.map((stage) => (typeof stage.config === 'string' ? { ...stage, config: unread } : stage)),
     });
     checkLastStage(job, typeof given.config !== 'string');
     this.#runner = this.#runnerWith(plugins);
-    const checked = stagesOf(job).at(-1) as Stage;
+    const checked = allStagesOf(job).at(-1) as Stage;
     this.#stages.push(typeof given.config === 'string' ? { ...checked, config: given.config } : checked);
     this.#plugins = plugins;
     return this;

@@ -18,6 +18,7 @@ export * from './parse-job.ts';
 export * from './reshape.ts';
 export * from './result.ts';
 export * from './reuse.ts';
+export * from './review.ts';
 export * from './run-config.ts';
 export * from './score.ts';
 export { folderName, positiveInt } from './scalars.ts';

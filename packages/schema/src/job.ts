@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { configSchema, onExhaustedSchema, processorSchema } from './config/config.ts';
 import { samplingSchema, selectionSchema } from './config/seed.ts';
 import { reshapeSchema } from './reshape.ts';
+import { reviewSchema, stagesToRun } from './review.ts';
 import { runConfigSchema } from './run-config.ts';
 import {
   boolean,
@@ -87,7 +88,11 @@ export const plainJobSchema = z.strictObject({
   ...settings,
 });
 
-export const workflowJobSchema = z.strictObject({ stages: z.array(stageSchema).min(1), ...settings });
+export const workflowJobSchema = z.strictObject({
+  stages: z.array(stageSchema).min(1),
+  ...settings,
+  ...reviewSchema.shape,
+});
 
 /** A checked job with its defaults filled in. It parses to itself, so it can be stored and read again. */
 export type Job = z.output<typeof plainJobSchema> | z.output<typeof workflowJobSchema>;
@@ -95,8 +100,15 @@ export type JobInput = z.input<typeof plainJobSchema> | z.input<typeof workflowJ
 
 export const PLAIN_STAGE_NAME = 'main';
 
-/** A plain job is a workflow of one stage. */
+/** The stages that the run goes through, which end at its `targets`. */
 export function stagesOf(job: Job): Stage[] {
+  if (!('stages' in job) || !job.targets) return allStagesOf(job);
+  const names = job.stages.map(({ name }) => name);
+  return job.stages.slice(0, stagesToRun(names, job));
+}
+
+/** A plain job is a workflow of one stage. */
+export function allStagesOf(job: Job): Stage[] {
   if ('stages' in job) return job.stages;
   const { config, num_records, retry_until } = job;
   return [

@@ -1,10 +1,11 @@
 import { counted, isRow, type Row, type Value } from '#base';
 import { InvalidJobError, type Problem } from './errors.ts';
-import { type Job, plainJobSchema, stagesOf, workflowJobSchema } from './job.ts';
+import { type Job, plainJobSchema, allStagesOf, workflowJobSchema } from './job.ts';
 import { LIMITS } from './limits.ts';
 import { parseWith } from './parse.ts';
 import { checkNesting } from './parse-document.ts';
 import { renameDeprecated } from './parse-legacy.ts';
+import { REVIEW_FIELDS, reviewProblems } from './review.ts';
 
 /** Checks a job, a workflow or a bare config, whose configs are inline. It parses to itself. */
 export function parseJob(document: unknown): Job {
@@ -15,6 +16,13 @@ export function parseJob(document: unknown): Job {
   try {
     job = 'stages' in given ? parseWith(workflowJobSchema, given) : parseWith(plainJobSchema, given);
     problems.push(...overLimits(job));
+    if ('stages' in job)
+      problems.push(
+        ...reviewProblems(
+          job.stages.map(({ name }) => name),
+          job,
+        ),
+      );
   } catch (error) {
     // A job built in code may hold what no cell can, such as a function.
     if (error instanceof TypeError) throw new InvalidJobError({ path: 'job', message: error.message });
@@ -43,7 +51,12 @@ function normalise(document: Row, problems: Problem[]): Row {
   const { $schema: _forEditors, ...job } = document;
   if (job.run_config === null) delete job.run_config;
   if (isRow(job.run_config)) job.run_config = renameDeprecated(job.run_config, problems);
-  if (!('stages' in job)) return withBareConfig(job, 'config', problems);
+  if (!('stages' in job)) {
+    for (const key of REVIEW_FIELDS.filter((field) => field in job)) {
+      problems.push({ path: key, message: 'is for a workflow, and this job has no "stages"' });
+    }
+    return withBareConfig(job, 'config', problems);
+  }
   for (const key of ['config', 'num_records', 'retry_until']) {
     if (key in job) problems.push({ path: key, message: 'can\'t stand beside "stages"; give it to a stage' });
   }
@@ -76,7 +89,7 @@ function withBareConfig(holder: Row, path: string, problems: Problem[]): Row {
 }
 
 function* overLimits(job: Job): Generator<Problem> {
-  const stages = stagesOf(job);
+  const stages = allStagesOf(job);
   if (stages.length > LIMITS.stages) yield overLimit('stages', LIMITS.stages, 'stage');
   for (const [index, { config, num_records }] of stages.entries()) {
     const prefix = 'stages' in job ? `stages[${index}].` : '';

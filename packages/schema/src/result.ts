@@ -177,6 +177,15 @@ export const warningSchema = z.object({
 });
 export type Warning = z.output<typeof warningSchema>;
 
+/** What a review made of the rows before a stage. Without the job's id column, its rows can't be told apart. */
+export const overrideCountsSchema = z.object({
+  rows_in: count,
+  rows_out: count,
+  removed: count.nullable(),
+  added: count.nullable(),
+});
+export type OverrideCounts = z.output<typeof overrideCountsSchema>;
+
 export const stageResultSchema = z.object({
   name: z.string(),
   status: z.enum([
@@ -192,6 +201,8 @@ export const stageResultSchema = z.object({
   counts: countsSchema,
   usage: usageSchema,
   retry: retrySummarySchema.nullable(),
+  /** Only for a stage that took rows from `stage_output_overrides`. */
+  override: overrideCountsSchema.optional(),
   /** Only for a stage that has a `reshape`: one for each step. */
   reshape: z.array(reshapeCountsSchema).optional(),
   reuse: reuseSummarySchema.optional(),

@@ -6,6 +6,7 @@ import {
   explanationSchema,
   filteredRowSchema,
   resultSchema,
+  type ReviewInput,
   scoreSchema,
   terminalFailureSchema,
   unresolvedSlotSchema,
@@ -111,6 +112,14 @@ export const resumeBodySchema = z.strictObject({
   budget: z.strictObject({ max_total_tokens: bound, max_cost_usd: z.number().positive().optional() }).optional(),
   wait_for_provider: durationSchema.optional(),
   wait: z.boolean().optional().describe('False ends the run as `waiting` while batch jobs are running.'),
+  targets: z
+    .union([z.string(), z.array(z.string())])
+    .optional()
+    .describe('End the workflow after this stage.'),
+  stage_output_overrides: (z.record(z.string(), z.unknown()) as z.ZodType<ReviewInput['stage_output_overrides']>)
+    .optional()
+    .describe('By stage, the "seed_path" of an upload that the next stage takes in place of its output.'),
+  rerun_from: z.string().optional().describe('Run this stage and those after it again.'),
   job: z.unknown().optional().describe('The whole job again, with larger bounds. By default, the one that was stored.'),
 });
 export type ResumeBody = z.output<typeof resumeBodySchema>;

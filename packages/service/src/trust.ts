@@ -3,6 +3,7 @@ import { counted, getOwn, suggest } from '#base';
 import { parallelLimit } from '#models';
 import {
   againstOf,
+  allStagesOf,
   type Budget,
   type ColumnConfig,
   type Config,
@@ -14,7 +15,6 @@ import {
   type RetryUntil,
   type SeedSource,
   type Stage,
-  stagesOf,
 } from '#schema';
 import type { Host } from './host.ts';
 import { withOwnRun } from './reuse.ts';
@@ -49,8 +49,11 @@ export function parseRequestedJob(document: unknown): Job {
 export function trusted(given: Job, host: Host): Job {
   const job = withOwnRun(given, host.store);
   const problems = [
-    ...stagesOf(job).flatMap((stage, index) => [
+    ...allStagesOf(job).flatMap((stage, index) => [
       ...checkStage(stage, 'stages' in job ? `stages[${index}].` : '', host),
+    ]),
+    ...Object.entries(('stages' in job && job.stage_output_overrides) || {}).flatMap(([name, source]) => [
+      ...checkSeed(source, `stage_output_overrides.${name}`, host),
     ]),
     ...checkBudget(job.budget, host),
   ];

@@ -5,6 +5,7 @@ import type { Backend } from '../backend.ts';
 import { isWebUrl, readDocument } from '../load/file.ts';
 import { localBackend } from '../local.ts';
 import type { JobOptions } from '../options.ts';
+import { type ReviewFlags, reviewOptions, withRerunFlag, withReviewFlags } from './review-flags.ts';
 
 export interface PlaceFlags {
   providers?: string;
@@ -17,7 +18,7 @@ export interface BudgetFlags {
   maxCostUsd?: number;
 }
 
-export interface JobFlags extends PlaceFlags, BudgetFlags {
+export interface JobFlags extends PlaceFlags, BudgetFlags, ReviewFlags {
   seed?: string;
   numRecords?: number;
   idColumn?: string;
@@ -107,7 +108,7 @@ export function jobCommand(program: Command, name: string, rowsHelp = 'rows to r
     .option('--reuse <run>', 'take every cell that still holds from an earlier run, and pay only for the rest')
     .option('--refresh <column>', 'with --reuse, run this column again all the same', repeatable)
     .option('-c, --run-config <file>', "run settings, laid over the job's run_config");
-  return withRemoteFlag(withOperatorFlags(withBudgetFlags(command)));
+  return withRemoteFlag(withOperatorFlags(withBudgetFlags(withReviewFlags(command))));
 }
 
 export function withBudgetFlags(command: Command): Command {
@@ -135,7 +136,7 @@ export function withFolderFlags(command: Command): Command {
 }
 
 export function withRunFlags(command: Command): Command {
-  return command
+  return withRerunFlag(command)
     .option('--retry-failed', 'resume, and run the failed rows again')
     .option('--wait-for-provider <duration>', 'ride out an outage or throttling for this long, such as 10m', seconds)
     .option('--no-wait', 'leave batch jobs running at the provider, for a resume to collect')
@@ -162,6 +163,7 @@ export async function jobOptions(flags: JobFlags): Promise<JobOptions> {
     budget: budgetOf(flags),
     reuse_from: flags.reuse,
     refresh: flags.refresh,
+    ...reviewOptions(flags),
   };
 }
 

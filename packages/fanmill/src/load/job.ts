@@ -2,7 +2,18 @@ import { existsSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isRow, type Row, type Value } from '#base';
-import { againstOf, asJobDocument, InvalidJobError, type Job, parseJob, plainJobSchema, stagesOf } from '#schema';
+import {
+  againstOf,
+  allStagesOf,
+  asJobDocument,
+  InvalidJobError,
+  type Job,
+  mapOverridePaths,
+  parseJob,
+  plainJobSchema,
+  REVIEW_FIELDS,
+  stagesOf,
+} from '#schema';
 import type { JobOverrides, JobSource } from '../options.ts';
 import { downloadDocument, importModule, inFile, isUrl, isWebUrl, locate, readDocument } from './file.ts';
 
@@ -21,7 +32,7 @@ type Origins = [path: string, file: string | undefined][];
 /** Reads a job and the configs that it names, and lays the caller's options over it. */
 export async function loadJob(source: JobSource, overrides: JobOverrides = {}): Promise<LoadedJob> {
   const file = source instanceof URL ? pathOf(source) : typeof source === 'string' ? source : undefined;
-  const origins: Origins = ['stages', ...Object.keys(plainJobSchema.shape)].map((key) => [key, file]);
+  const origins: Origins = ['stages', ...REVIEW_FIELDS, ...Object.keys(plainJobSchema.shape)].map((key) => [key, file]);
   const fileOf = (path: string): string | undefined =>
     origins.find(([field]) => path.startsWith(field) && /^(?:$|[.[])/.test(path.slice(field.length)))?.[1];
   const notes: string[] = [];
@@ -51,8 +62,12 @@ export async function loadJob(source: JobSource, overrides: JobOverrides = {}): 
     const seedFile = fileOf(`${holders[index]?.[0]}config.seed_config.source`);
     seed.path = locate(seed.path, seedFile === undefined ? [] : foldersOf(seedFile, file));
   }
-  for (const [, source] of stagesOf(job).flatMap(againstOf)) {
+  for (const [, source] of allStagesOf(job).flatMap(againstOf)) {
     if (source.seed_type !== 'df' && source.seed_type !== 'hf') source.path = locate(source.path, foldersOf(file));
+  }
+  if ('stages' in job && job.stage_output_overrides) {
+    const folders = foldersOf(fileOf('stage_output_overrides'));
+    job.stage_output_overrides = mapOverridePaths(job.stage_output_overrides, (path) => locate(path, folders));
   }
   const reuseFile = fileOf('reuse_from');
   if (job.reuse_from !== null) job.reuse_from = locateRun(job.reuse_from, foldersOf(reuseFile));

@@ -1,5 +1,5 @@
 import { LOCAL_PROVIDERS } from '#models';
-import { type Config, InvalidJobError, type Job, type ModelConfig, modelConfigSchema, stagesOf } from '#schema';
+import { allStagesOf, type Config, InvalidJobError, type Job, type ModelConfig, modelConfigSchema } from '#schema';
 
 /** A local server takes a few requests at a time, and the rest would wait in its queue until they time out. */
 const MOST_LOCAL_REQUESTS = 4;
@@ -10,7 +10,7 @@ export function pointAtModel(job: Job, choice: string, defaults: readonly ModelC
   if (!provider || !model) {
     throw new InvalidJobError({ path: 'model', message: 'must be PROVIDER/MODEL, such as ollama/qwen3:8b' });
   }
-  for (const { config } of stagesOf(job)) {
+  for (const { config } of allStagesOf(job)) {
     const models = config.model_configs.length > 0 ? config.model_configs : withNamedAliases(defaults, config);
     config.model_configs = models.map((given) =>
       given.inference_parameters.generation_type === 'chat-completion' ? repointed(given, provider, model) : given,

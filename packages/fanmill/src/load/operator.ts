@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { isRow } from '#base';
 import { builtInProviders, DEFAULT_MODEL_CONFIGS, DEFAULT_PROVIDERS } from '#models';
 import {
+  allStagesOf,
   InvalidJobError,
   type Job,
   mcpProviderSchema,
@@ -13,7 +14,6 @@ import {
   operatorSchema,
   parseWith,
   providerSchema,
-  stagesOf,
   toolConfigSchema,
 } from '#schema';
 import type { Environment, ProvidersSource } from '../options.ts';
@@ -71,7 +71,7 @@ function checkNames(entries: readonly { name: string }[], path: string): void {
 
 /** Gives each config the tools that its columns name and only the home folder's `tool_configs.yaml` defines. */
 export async function addHomeTools(job: Job, env: Environment): Promise<void> {
-  for (const { config } of stagesOf(job)) {
+  for (const { config } of allStagesOf(job)) {
     const missing = new Set(config.columns.flatMap((column) => ('tool_alias' in column && column.tool_alias) || []));
     for (const { tool_alias } of config.tool_configs) missing.delete(tool_alias);
     if (missing.size === 0) continue;

@@ -1,5 +1,5 @@
 import { toPlain, type Value } from '#base';
-import { DRAIN } from '#run';
+import { DRAIN, ResumeMismatchError } from '#run';
 import { type ExplainTarget, RunError } from '#schema';
 import type { Backend, EndedRun } from '../backend.ts';
 import { errorDocument } from '../cli/exit.ts';
@@ -98,6 +98,10 @@ export function serveCalls(channel: Channel): Calls {
       const explanation = await (await openRun(place, location)).explain(target);
       return { ...explanation, text: explanationText(explanation) };
     }),
+    describe: answering(async ({ place, location }: Omit<RunCall, 'method'>) => {
+      const handle = await (await backendOf(place, () => ({}))).open(location);
+      return describeRun(runOf({ handle, result: await handle.result() }), handle);
+    }),
     run: answering(async ({ place, location, method, args }: RunCall) => {
       const run = await openRun(place, location);
       return (run[method] as (...args: unknown[]) => unknown)(...args.map((arg) => toPlain(arg)));
@@ -132,7 +136,7 @@ function envOf({ secrets }: Place): NodeJS.ProcessEnv {
 
 /** Python raises the error of the same name. */
 function refusalOf(error: unknown): Refusal {
-  const name = error instanceof Error ? error.name : 'Error';
+  const name = error instanceof ResumeMismatchError ? 'ResumeMismatchError' : error instanceof Error && error.name;
   const account = error instanceof RunError && { result: error.result, location: error.location };
   return new Refusal({ name, ...errorDocument(error).error, ...account });
 }

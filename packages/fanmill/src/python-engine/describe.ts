@@ -1,26 +1,25 @@
 import { join } from 'node:path';
-import type { Field } from '#base';
 import type { Result } from '#schema';
 import { openStore } from '#store';
 import type { RunHandle } from '../backend.ts';
 import { exportToFile } from '../export.ts';
 import type { Profile, Run } from '../run.ts';
 
-/** What Python needs beside a data set's files. Only the fields tell JSON text from other text. */
-interface Described {
-  fields: Field[];
-  seed_columns: string[];
-  profile: Profile | null;
-}
-
-export interface RunDescription extends Described {
+/** What Python needs beside a run's files. */
+export interface RunDescription {
   result: Result;
   location: string | null;
+  /** A plain job has one. */
+  stages: { seed_columns: string[]; profile: Profile | null }[];
 }
 
 export async function describeRun(run: Run, handle: RunHandle): Promise<RunDescription> {
-  const [fields, profile, outline] = await Promise.all([run.fields(), run.profile(), handle.outline()]);
-  return { result: run.result, location: run.location, fields, profile, seed_columns: outline[0]?.seed_columns ?? [] };
+  const { result, location } = run;
+  const stages = (await handle.outline()).map(async ({ name, seed_columns }) => ({
+    seed_columns,
+    profile: await run.profile(result.stages.length > 0 ? name : undefined),
+  }));
+  return { result, location, stages: await Promise.all(stages) };
 }
 
 /** Lays a preview out as a run's folder is, so that Python reads both in one way. */

@@ -12,7 +12,7 @@ import { Api } from './api.ts';
 import type { RemoteOptions } from './auth.ts';
 import { downloadRun } from './download.ts';
 import { previewHandle, RemoteRun } from './handles.ts';
-import { withSeedUploaded } from './transfer.ts';
+import { withOverridesUploaded, withSeedUploaded } from './transfer.ts';
 import { watch } from './watch.ts';
 
 export type { RemoteOptions };
@@ -40,7 +40,8 @@ export function remoteBackend(url: string, options: RemoteOptions = {}): Backend
     },
     create: (job, request) => create(api, job, request),
     async resume(run, request, amendments) {
-      return follow(api, await resume(api, runAt(api, run), request, amendments), request);
+      const uploaded = await withOverridesUploaded(amendments, { api, uploadId: randomUUID(), signal: request.signal });
+      return follow(api, await resume(api, runAt(api, run), request, uploaded), request);
     },
     async diff(a, b, { out }) {
       if (out !== undefined) {

@@ -5,13 +5,16 @@ import { forEachParallel, fromPlain, getOwn } from '#base';
 import { imagePaths } from '#columns';
 import {
   againstOf,
-  mapAgainst,
-  type Stage,
   type Config,
   FanmillError,
   InvalidJobError,
   type Job,
+  mapAgainst,
+  parseWith,
+  type ReviewInput,
+  reviewSchema,
   type SeedSource,
+  type Stage,
   stagesOf,
 } from '#schema';
 import { type FilesPage, MOST_UPLOAD_BYTES, uploadLinkSchema } from '#service';
@@ -41,15 +44,34 @@ export async function withSeedUploaded(job: Job, uploading: Uploading): Promise<
   });
   if (!('stages' in job)) return seeded(job, 0);
   const stages = job.stages.map((stage, index) => withAgainstUploaded(seeded(stage, index), index, uploading));
-  return { ...job, stages: await Promise.all(stages) };
+  return withOverridesUploaded({ ...job, stages: await Promise.all(stages) }, uploading);
+}
+
+/** For a workflow, or for what a resume says of one. */
+export async function withOverridesUploaded<T extends ReviewInput>(holder: T, uploading: Uploading): Promise<T> {
+  const given = parseWith(
+    reviewSchema.shape.stage_output_overrides,
+    holder.stage_output_overrides,
+    'stage_output_overrides',
+  );
+  if (!given) return holder;
+  const copies = Object.entries(given).map(async ([name, source]) => {
+    const path = `stage_output_overrides.${name}`;
+    return [name, await uploadSeed(source, null, apartFor(path, uploading), path)];
+  });
+  return { ...holder, stage_output_overrides: Object.fromEntries(await Promise.all(copies)) };
 }
 
 /** Each table goes to a folder of its own, where no glob of another finds it. */
+function apartFor(table: string, uploading: Uploading): Uploading {
+  const digits = hash('sha256', `${uploading.uploadId} ${table}`).slice(0, 12);
+  return { ...uploading, uploadId: uploading.uploadId.slice(0, -digits.length) + digits };
+}
+
 async function withAgainstUploaded(stage: Stage, index: number, uploading: Uploading): Promise<Stage> {
   const copies = new Map<number, SeedSource>();
   for (const [step, source] of againstOf(stage)) {
-    const digits = hash('sha256', `${uploading.uploadId} ${index} ${step}`).slice(0, 12);
-    const apart = { ...uploading, uploadId: uploading.uploadId.slice(0, -digits.length) + digits };
+    const apart = apartFor(`${index} ${step}`, uploading);
     copies.set(step, await uploadSeed(source, null, apart, `stages[${index}].reshape[${step}].against`));
   }
   return mapAgainst(stage, (source, step) => copies.get(step) ?? source);

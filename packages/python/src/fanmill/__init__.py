@@ -15,6 +15,7 @@ from fanmill.errors import (
     DataDesignerProfilingError,
     DataDesignerWorkflowError,
     EarlyShutdownError,
+    EmptyOutputError,
     EngineError,
     FanmillError,
     InvalidJobError,
@@ -22,6 +23,7 @@ from fanmill.errors import (
     NoRecordsError,
     ParserException,
     Problem,
+    ResumeMismatchError,
     RetryExhaustedError,
     RunError,
     RunInterrupted,
@@ -31,8 +33,12 @@ from fanmill.errors import (
 )
 from fanmill.place import Remote
 from fanmill.results import DatasetCreationResults, PreviewResults
+from fanmill.workflow import CompositeWorkflow
+from fanmill.workflow.results import CompositeWorkflowResults, SkippedStageResult, SkippedStageStatus
 
 __all__ = [
+    "CompositeWorkflow",
+    "CompositeWorkflowResults",
     "Counts",
     "DamagedRunError",
     "DataDesigner",
@@ -42,6 +48,7 @@ __all__ = [
     "DataDesignerWorkflowError",
     "DatasetCreationResults",
     "EarlyShutdownError",
+    "EmptyOutputError",
     "EngineError",
     "Explanation",
     "FanmillError",
@@ -52,12 +59,15 @@ __all__ = [
     "PreviewResults",
     "Problem",
     "Remote",
+    "ResumeMismatchError",
     "ResumeMode",
     "RetryExhaustedError",
     "RunError",
     "RunInterrupted",
     "RunNotFoundError",
     "RunStoppedError",
+    "SkippedStageResult",
+    "SkippedStageStatus",
     "StoreError",
     "TerminalFailure",
     "declare",

@@ -74,6 +74,8 @@ class Configs:
         self, column: Column, wanted: str, config: Any, builder: DataDesignerConfigBuilder, path: str
     ) -> dict[str, Any]:
         name = _free_name(wanted, config.name, self.functions.columns)
+        # Data Designer lets a column list itself among its side effects.
+        column.side_effect_columns = [output for output in column.side_effect_columns if output != config.name]
         self.functions.columns[name] = column
         self.functions.tool_aliases[name] = [tools.tool_alias for tools in builder.tool_configs]
         self.python_uses.append(Problem(path, f'column "{config.name}" calls the Python function "{wanted}"'))

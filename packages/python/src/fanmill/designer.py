@@ -19,16 +19,15 @@ from data_designer.config.utils.info import InterfaceInfo
 from fanmill.account import TerminalFailure
 from fanmill.errors import InvalidJobError, Problem
 from fanmill.jobs import Settings, local_folder, new_job
-from fanmill.options import CreateOptions, PreviewOptions
+from fanmill.options import DEFAULT_NUM_RECORDS, CreateOptions, PreviewOptions
 from fanmill.place import Local, Remote, SecretResolver
 from fanmill.results import DatasetCreationResults, PreviewResults, StoredRun
 from fanmill.screen import configure_logging
 from fanmill.tables import Table
+from fanmill.workflow import CompositeWorkflow
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-DEFAULT_NUM_RECORDS = 10
 
 # A builder with no models of its own takes the default ones only if it can import NVIDIA's engine. Here is an engine.
 vars(builder_module)["can_run_data_designer_locally"] = lambda: True
@@ -164,6 +163,10 @@ class DataDesigner:
             config = job.configs.document_of(config_builder, "config")
             described = job.send("preview", {"config": config, "num_records": num_records, **options})
             return PreviewResults(described, job.scratch, config_builder)
+
+    def compose_workflow(self, *, name: str) -> CompositeWorkflow:
+        """A workflow of stages, each seeded by the one before, that runs in `<artifact_path>/<name>`."""
+        return CompositeWorkflow(name, self._artifact_path, self._settings)
 
     def validate(self, config_builder: DataDesignerConfigBuilder, **options: Unpack[PreviewOptions]) -> None:
         """Checks a config and its seed without calling a model. An `InvalidJobError` lists every problem."""

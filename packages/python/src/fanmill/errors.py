@@ -54,6 +54,10 @@ class InvalidJobError(DataDesignerGenerationError, DataDesignerWorkflowError, In
         return "\n".join(map(str, self.problems))
 
 
+class ResumeMismatchError(InvalidJobError):
+    """The folder holds a run of another job. Each problem names something that changed."""
+
+
 class RunError(DataDesignerGenerationError, Account):
     """A run that ended with nothing to return. It carries the whole account."""
 
@@ -144,7 +148,8 @@ def error_of(refusal: dict[str, Any]) -> FanmillError:
     """The error that the engine described."""
     name, message = refusal["name"], refusal["message"]
     if "problems" in refusal:
-        return InvalidJobError(*(Problem(**problem) for problem in refusal["problems"]))
+        invalid = ResumeMismatchError if name == "ResumeMismatchError" else InvalidJobError
+        return invalid(*(Problem(**problem) for problem in refusal["problems"]))
     if "result" in refusal:
         named = next((known for known in _RUN_ERRORS if known.__name__ == name), RunError)
         kind = EmptyOutputError if refusal["code"] == "empty_output" else named

@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any, TypedDict
 
+#: As in Data Designer, even with a seed.
+DEFAULT_NUM_RECORDS = 10
+
 
 class JobOptions(TypedDict, total=False):
     #: The seed column that names each row in failures.

@@ -41,13 +41,16 @@ class StoredRun:
         answer = call_engine("explain", {"place": self.place, "location": self.location, "target": target})
         return Explanation(answer["seed_record_id"], answer["source_row_index"], answer["stages"], answer["text"])
 
-    def export(self, table: Table, path: Path | str, format: str | None, **options: Any) -> Path:
+    def describe(self) -> dict[str, Any]:
+        return dict(call_engine("describe", {"place": self.place, "location": self.location}))
+
+    def export(self, table: Table, path: Path | str, format: str | None, stage: str | None) -> Path:
+        """`table` is the data set, or that stage's output."""
         path = Path(path)
-        if (format or path.suffix[1:].lower()) == "parquet" and table.has_json_text and table.files:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if (format or path.suffix[1:].lower()) == "parquet" and table.has_json_text:
             table.write_file(path)
         else:
-            self.ask("export", path.resolve(), _given(format=format, **options))
+            self.ask("export", path.resolve(), _given(format=format, stage=stage))
         return path
 
 
@@ -60,19 +63,21 @@ class DatasetCreationResults(WithRecordSamplerMixin, Account):
         folder: Path,
         run: StoredRun,
         config_builder: DataDesignerConfigBuilder,
-        stage: str | None = None,
+        stage: int | None = None,
     ) -> None:
-        Account.__init__(self, described["result"])
-        self.artifact_storage = ArtifactStorage(folder, described["fields"])
+        result = described["result"]
+        Account.__init__(self, result if stage is None else _result_of_stage(result, stage))
+        outline = described["stages"][stage or 0]
+        self.artifact_storage = ArtifactStorage(folder)
         self.dataset_path = folder
         #: The run's folder or, on a deployment, its URL.
         self.location = run.location
-        self.dataset_metadata = DatasetMetadata(seed_column_names=described["seed_columns"])
+        self.dataset_metadata = DatasetMetadata(seed_column_names=outline["seed_columns"])
         self.requested_num_records = self.counts.requested
         self.task_traces: list[Any] = []
-        self._profile = described["profile"]
+        self._profile = outline["profile"]
         self._run = run
-        self._stage = stage
+        self._stage = None if stage is None else result["stages"][stage]["name"]
         self._config_builder = config_builder
 
     @property
@@ -108,8 +113,10 @@ class DatasetCreationResults(WithRecordSamplerMixin, Account):
         return preview.to_config_builder(columns)
 
     def failures(self) -> list[TerminalFailure]:
-        """Every lost row of the whole run, those before a resume too."""
-        return [TerminalFailure.of(record) for record in self._run.ask("failures")]
+        """Every lost row, those before a resume too."""
+        return [
+            TerminalFailure.of(record) for record in self._run.ask("failures") if record.get("stage") == self._stage
+        ]
 
     def explain(self, record_id: Any = None, *, row: int | None = None) -> Explanation:
         """For a lost row: its cells, the prompt, the refused replies and the traceback."""
@@ -117,11 +124,11 @@ class DatasetCreationResults(WithRecordSamplerMixin, Account):
 
     def unresolved(self) -> list[dict[str, Any]]:
         """The slots that `retry_until` left unresolved, each with its last attempt."""
-        return list(self._run.ask("unresolved"))
+        return [slot for slot in self._run.ask("unresolved") if slot.get("stage") == self._stage]
 
     def export(self, path: Path | str, *, format: str | None = None) -> Path:
         """Writes the data set as one file, in the format that its name ends in."""
-        return self._run.export(self.artifact_storage.table, path, format, stage=self._stage)
+        return self._run.export(self.artifact_storage.table, path, format, self._stage)
 
     def report(self, path: Path | str) -> Path:
         """Writes the run's HTML report."""
@@ -149,13 +156,14 @@ class PreviewResults(preview_results.PreviewResults, Account):
         import pandas
 
         Account.__init__(self, described["result"])
-        storage = ArtifactStorage(folder, described["fields"])
+        storage = ArtifactStorage(folder)
         rows = storage.table.to_rows()
         _inline_images(rows, folder, config_builder)
-        profile, counts = described["profile"], self.counts
+        (outline,) = described["stages"]
+        profile, counts = outline["profile"], self.counts
         super().__init__(
             config_builder=config_builder,
-            dataset_metadata=DatasetMetadata(seed_column_names=described["seed_columns"]),
+            dataset_metadata=DatasetMetadata(seed_column_names=outline["seed_columns"]),
             dataset=pandas.DataFrame(rows),
             analysis=profile
             and analysis_of(profile, config_builder, produced=counts.produced, requested=counts.requested),
@@ -165,6 +173,12 @@ class PreviewResults(preview_results.PreviewResults, Account):
         )
         #: What the full run would take: `rows`, `requests`, `total_tokens`, `cost_usd` and `seconds`.
         self.projection: dict[str, Any] | None = described["projection"]
+
+
+def _result_of_stage(result: dict[str, Any], index: int) -> dict[str, Any]:
+    stage, captured = result["stages"][index], result["terminal_failures"]
+    own = captured and [failure for failure in captured if failure["stage"] == stage["name"]]
+    return {**result, **stage, "terminal_failures": own}
 
 
 def _inline_images(rows: list[dict[str, Any]], folder: Path, builder: DataDesignerConfigBuilder) -> None:

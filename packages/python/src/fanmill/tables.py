@@ -6,23 +6,31 @@ infers a type from the values, and so does this module, over the whole column.
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fanmill._bridge.values import Convert, Field, converter
+from fanmill._bridge.values import Convert, converter
 
+#: The engine lists such columns under this key of a file's metadata.
+_JSON_FIELDS = b"fanmill.json_fields"
 _FROM_JSON: dict[str, Convert] = {"json": json.loads}
 
 
 class Table:
-    """The Parquet files in one folder."""
+    """One Parquet file, or those in a folder."""
 
-    def __init__(self, folder: Path, fields: Sequence[Field] = ()) -> None:
-        self.folder = folder
-        self._names = [field["name"] for field in fields]
-        self._decoders = {field["name"]: decode for field in fields if (decode := converter(field["type"], _FROM_JSON))}
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def _decoders(self) -> dict[str, Convert]:
+        import pyarrow.parquet
+
+        notes = (self.files and pyarrow.parquet.read_metadata(self.files[0]).metadata) or {}
+        fields = json.loads(notes.get(_JSON_FIELDS, "[]"))
+        return {field["name"]: decode for field in fields if (decode := converter(field["type"], _FROM_JSON))}
 
     @property
     def has_json_text(self) -> bool:
@@ -30,8 +38,7 @@ class Table:
 
     @property
     def files(self) -> list[Path]:
-        # By length first, since the numbers in the names may outgrow their padding.
-        return sorted(self.folder.glob("*.parquet"), key=lambda file: (len(file.name), file.name))
+        return [self.path] if self.path.is_file() else sorted(self.path.glob("*.parquet"))
 
     def count(self) -> int:
         import pyarrow.parquet
@@ -44,8 +51,8 @@ class Table:
         import pyarrow
 
         if not self.files:
-            return pandas.DataFrame(columns=self._names)
-        table = pyarrow.concat_tables(self._typed_tables())
+            return pandas.DataFrame()
+        table = pyarrow.concat_tables(self._typed_tables(), promote_options="permissive")
         frame = table.to_pandas(types_mapper=pandas.ArrowDtype)
         for name in self._decoders.keys() - self._types.keys():
             frame[name] = pandas.Series(self._decoded(table, name), dtype=object)
@@ -65,6 +72,7 @@ class Table:
 
         tables = self._typed_tables()
         first = next(tables)
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.draft")
         with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
             writer.write_table(first)
@@ -76,7 +84,7 @@ class Table:
         import pyarrow.parquet
 
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        folder.mkdir(parents=True)
         for file, table in zip(self.files, self._typed_tables(), strict=True):
             pyarrow.parquet.write_table(table, folder / file.name)
 
@@ -84,7 +92,7 @@ class Table:
         import pyarrow.parquet
 
         for file in self.files:
-            table = pyarrow.parquet.read_table(file)
+            table = pyarrow.parquet.read_table(file).replace_schema_metadata()
             for name, arrow_type in self._types.items():
                 cells = pyarrow.array(self._decoded(table, name), arrow_type)
                 table = table.set_column(table.schema.get_field_index(name), name, cells)

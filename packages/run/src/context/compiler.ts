@@ -2,6 +2,7 @@ import type { Field } from '#base';
 import { type BatchGateway, type Findings, type Gateway, loadBatchGateway } from '#models';
 import type { Invocation, Runtime } from '../contract.ts';
 import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
+import { overrideFor } from '../job/overrides.ts';
 import type { StageState, State } from '../records/state.ts';
 
 /** Compiles each stage, and connects to its models, once in a process. */
@@ -32,7 +33,8 @@ export class Compiler {
 
   /** A stage of a job that the plan has admitted, begun or not. */
   stage(state: State, index: number): Promise<CompiledStage> {
-    const seedFields = index === 0 ? (state.stages[0] as StageState).input?.fields : state.outline[index - 1]?.fields;
+    const before = overrideFor(this.#invocation.job, state.overrides, index) ?? state.outline[index - 1];
+    const seedFields = index === 0 ? (state.stages[0] as StageState).input?.fields : before?.fields;
     return this.compile(index, state.today, seedFields ?? null);
   }
 

@@ -24,6 +24,7 @@ import { uniqueName } from '../records/names.ts';
 import { loadState } from '../records/state.ts';
 import { checkResumable, isBinding } from './changes.ts';
 import { RunExistsError } from './errors.ts';
+import { withoutRerun } from './review.ts';
 import { checkApart } from './reuse.ts';
 import { checkSameSeed } from './same-seed.ts';
 
@@ -45,6 +46,9 @@ export async function beginRun(
   if (latest) await options.checkMayFollow?.(latest);
 
   const mode = retryFailed ? 'always' : job.resume;
+  if (mode === 'never' && 'stages' in job && job.rerun_from) {
+    throw new InvalidJobError({ path: 'rerun_from', message: 'is for a run that is resumed. Add --resume.' });
+  }
   if (latest && mode === 'never') {
     throw new RunExistsError({
       path: store.location,
@@ -52,7 +56,8 @@ export async function beginRun(
     });
   }
   if (knownId === null) await checkIsFree(store, mode === 'always');
-  const state = latest && (await loadState(store))?.state;
+  const stored = latest && (await loadState(store))?.state;
+  const state = stored && withoutRerun(stored, job);
   if (state && isBinding(state, keepSeed)) {
     checkResumable(state, (await readInvocation(store, state.generation)).job, job, { simulate, retryFailed });
     const stored = state.stages[0]?.input;

@@ -1,7 +1,7 @@
 /** What may and may not differ between a run and the job that resumes it. */
 import { createHash } from 'node:crypto';
 import { isRow, type Row, stringifyJson, type Value } from '#base';
-import { type Job, mapAgainst, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
+import { allStagesOf, type Job, mapAgainst, type ModelConfig, type Problem, type Stage } from '#schema';
 import { type Change, hasCalledBack, type StageState, type State } from '../records/state.ts';
 import { ResumeMismatchError } from './errors.ts';
 import { pathIn } from './paths.ts';
@@ -67,6 +67,7 @@ function* differences(path: string, from: Value | undefined, to: Value | undefin
  * mended job and seed, unless it is asked to go on from the seed that it stored.
  */
 export function isBinding(state: State, keepSeed: boolean): boolean {
+  if (state.stages.length === 0) return false;
   return keepSeed || state.stages.some(({ rounds }) => rounds.some(({ kind }) => kind !== 'reshape'));
 }
 
@@ -104,7 +105,7 @@ export function checkResumable(
     refuse('run_config.buffer_size', `the run began with ${batch_size}`);
 
   for (const index of state.stages.keys()) {
-    const [was, is] = [stagesOf(before)[index] as Stage, stagesOf(job)[index]];
+    const [was, is] = [allStagesOf(before)[index] as Stage, allStagesOf(job)[index]];
     if (!is) {
       refuse('stages', `the stage "${was.name}" has begun, and is no longer in the job`);
       continue;

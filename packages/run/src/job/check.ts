@@ -2,8 +2,10 @@ import { counted, type Field } from '#base';
 import { InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning } from '#schema';
 import type { CompiledStage } from './compile.ts';
 import { checkCandidateBound, futileRetries } from './gate.ts';
+import { overrideFor } from './overrides.ts';
 import { pathIn, stageKey } from './paths.ts';
 import { reshapeProblems } from './reshape.ts';
+import { pauseWarnings } from './review.ts';
 import { checkRefresh } from './reuse.ts';
 
 /** Collects the problems that a check throws, so that they can be listed with others. */
@@ -47,17 +49,20 @@ export function checkStages(job: Job): Problem[] {
   return problems;
 }
 
-/** Compiles each stage against the output of the one before. */
+/** Compiles each stage against the output of the one before, or what overrides that. */
 export async function compileStages(
   job: Job,
   seedFields: readonly Field[] | null,
   compile: (index: number, seedFields: readonly Field[] | null) => Promise<CompiledStage>,
+  overrides?: Record<string, { fields: Field[] }>,
 ): Promise<CompiledStage[]> {
   const compiled: CompiledStage[] = [];
   const problems = checkStages(job);
   try {
-    for (const index of stagesOf(job).keys())
-      compiled.push(await compile(index, compiled.at(-1)?.outline.fields ?? seedFields));
+    for (const index of stagesOf(job).keys()) {
+      const input = overrideFor(job, overrides, index) ?? compiled.at(-1)?.outline;
+      compiled.push(await compile(index, input?.fields ?? seedFields));
+    }
   } catch (error) {
     problems.push(...problemsOf(error));
   }
@@ -73,6 +78,7 @@ export function warningsOf(
   jobNotes: string[] = [],
 ): Warning[] {
   return [
+    ...pauseWarnings(job),
     ...jobNotes.map((message) => ({ code: 'job_note', column: null, message, count: 1 })),
     ...seedNotes.map((message) => ({ code: 'seed_note', column: null, message, count: 1 })),
     ...compiled.flatMap(({ stage, config, pipeline, outline }) =>

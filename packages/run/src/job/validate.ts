@@ -1,3 +1,4 @@
+import type { Field } from '#base';
 import type { Job } from '#schema';
 import { MemoryStore } from '#store';
 import type { Runtime, Validation } from '../contract.ts';
@@ -5,6 +6,7 @@ import { Checkpoints } from '../rows/checkpoints.ts';
 import { againstIn, inspectAgainst } from './against.ts';
 import { compileStages, warningsOf } from './check.ts';
 import { type CompiledStage, compileStage, gatewayFor } from './compile.ts';
+import { overrideFields, overridesIn } from './overrides.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from './seed.ts';
 import { checkTarget, targetOf } from './target.ts';
 
@@ -27,7 +29,8 @@ export async function validateJob(
   const source = seedSourceOf(job);
   const checkpoints = new Checkpoints(null, () => false);
   const seed = source && readSeed ? await inspectSeed(job, source, runtime, checkpoints) : null;
-  return withCompiled(job, runtime, { simulate, seed }, async (compiled) => {
+  const overrides = readSeed ? await overrideFields(job, runtime, checkpoints) : undefined;
+  return withCompiled(job, runtime, { simulate, seed, overrides }, async (compiled) => {
     const stages = compiled.map(({ outline }) => outline);
     if (stages[0] && (seed || !source)) {
       stages[0].num_records = targetOf(job, 0, seed?.profile.rowCount ?? null);
@@ -73,13 +76,23 @@ export function checkJobModels(
 async function withCompiled<T>(
   job: Job,
   runtime: Runtime,
-  { simulate, seed }: { simulate: boolean; seed: Seed | null },
+  {
+    simulate,
+    seed,
+    overrides,
+  }: { simulate: boolean; seed: Seed | null; overrides?: Record<string, { fields: Field[] }> },
   use: (compiled: CompiledStage[]) => Promise<T>,
 ): Promise<T> {
-  const seedUnknown = seedSourceOf(job) !== null && seed === null;
+  const isUnread = seedSourceOf(job) !== null && seed === null;
+  const seedUnknown = isUnread || (!overrides && Object.keys(overridesIn(job)).length > 0);
   const options = { ...runtime, simulate, seedUnknown, today: today(runtime) };
-  const seedFields = seedUnknown ? [] : (seed?.profile.fields ?? null);
-  const compiled = await compileStages(job, seedFields, (index, fields) => compileStage(job, index, fields, options));
+  const seedFields = isUnread ? [] : (seed?.profile.fields ?? null);
+  const compiled = await compileStages(
+    job,
+    seedFields,
+    (index, fields) => compileStage(job, index, fields, options),
+    overrides,
+  );
   try {
     return await use(compiled);
   } finally {

@@ -1,16 +1,12 @@
 /** The ledger of a stage, as a pure function of the job and the state. */
 import { sum } from '#base';
 import { type Counts, sumUsage, type Usage } from '#schema';
-import type { StageState, State } from '../records/state.ts';
+import { stageUsage, type State } from '../records/state.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { outputOf, rowsIn } from '../rounds/output.ts';
 
-export function stageUsage(stored: StageState): Usage {
-  return sumUsage(...stored.rounds.map(({ tally }) => tally.usage), stored.summaries?.usage ?? {});
-}
-
 export function runUsage(state: State): Usage {
-  return sumUsage(...state.stages.map(stageUsage));
+  return sumUsage(...state.stages.map(stageUsage), state.set_aside?.usage ?? {});
 }
 
 /** A stage that has not begun: all that it would have been asked for is cancelled. */

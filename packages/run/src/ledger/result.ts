@@ -9,11 +9,13 @@ import {
 } from '#schema';
 import type { Invocation } from '../contract.ts';
 import { stageKey } from '../job/paths.ts';
+import { overrideWarnings } from '../job/review.ts';
 import { isStop } from '../records/halt.ts';
+import { stageUsage } from '../records/state.ts';
 import { addWarnings } from '../records/tally.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { biasWarning, retrySummary } from '../rounds/summary.ts';
-import { runUsage, stageCounts, stageUsage, untouched } from './counts.ts';
+import { runUsage, stageCounts, untouched } from './counts.ts';
 import { lossesOf, outcomeOf, type StageOutcome } from './outcome.ts';
 import { reuseOf } from './reuse.ts';
 import { type RunView, viewStages } from './run-view.ts';
@@ -54,6 +56,7 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
       counts,
       usage: view ? stageUsage(view.stored) : {},
       retry,
+      ...(view?.stored.override && { override: view.stored.override }),
       ...(reshape && { reshape }),
       ...reuseOf(run, view ? [view] : []),
     });
@@ -122,6 +125,7 @@ function warningsOf(run: RunView): Warning[] {
     const warnings: Warning[] = [];
     for (const { tally } of view.stored.rounds) addWarnings(warnings, tally.warnings);
     addWarnings(warnings, view.stored.reshape?.lost?.tally.warnings ?? []);
+    warnings.push(...overrideWarnings(view.stored));
     const message = biasWarning(view);
     if (message) warnings.push({ code: 'biased_result', column: null, message, count: 1 });
     return warnings.map((warning) => ({ ...warning, ...stageKey(run.job, view.stage) }));

@@ -7,6 +7,7 @@ import { closeContext, createContext, type RunContext } from '../context/context
 import type { Runtime } from '../contract.ts';
 import { beginRun } from '../job/begin.ts';
 import type { CompiledStage } from '../job/compile.ts';
+import { overrideFor } from '../job/overrides.ts';
 import { seedSourceOf } from '../job/seed.ts';
 import { IN_PROCESS } from '../records/driver.ts';
 import { CANCELLED } from '../records/halt.ts';
@@ -52,7 +53,7 @@ export async function estimateJob(
   return withScratch(async (store) => {
     // As a simulation it needs no key, and without a deadline it saves no checkpoints.
     const here = { ...runtime, deadline: undefined };
-    const invocation = await beginRun(store, { ...job, resume: 'never', budget: null }, here, { simulate: true });
+    const invocation = await beginRun(store, { ...job, resume: 'if_possible', budget: null }, here, { simulate: true });
     const context = createContext(store, here, invocation, IN_PROCESS);
     const stopListening = signal && onAbort(signal, () => context.control.raise(CANCELLED));
     try {
@@ -84,6 +85,7 @@ class Estimator {
     for (const [index, { name }] of stagesOf(job).entries()) {
       const compiled = await compiler.stage(this.#state, index);
       if (input && inputRows(input) === 0) break;
+      input = overrideFor(job, this.#state.overrides, index) ?? input;
       if (input)
         this.#state = { ...this.#state, stages: [...this.#state.stages, enterStage(this.#context, compiled, input)] };
       if (compiled.reshape) await this.#reshape(compiled, compiled.reshape);

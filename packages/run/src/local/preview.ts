@@ -1,6 +1,7 @@
 import { type Job, type RecordSelection, type RetryUntil, type Stage, stagesOf } from '#schema';
 import { MemoryStore, type Store } from '#store';
 import type { LocalOptions, LocalRun, Runtime } from '../contract.ts';
+import { overrideFor, overridesIn } from '../job/overrides.ts';
 import { inspectSeed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, targetOf } from '../job/target.ts';
 import { withScratch } from '../reuse/workplace.ts';
@@ -39,7 +40,11 @@ export async function previewJob(
 function shrunk(job: Job, rows: number, fullRows: number): Job {
   if (!('stages' in job)) return { ...job, ...shrunkStage(job, rows, fullRows) };
   let [small, full] = [rows, fullRows];
-  const stages = job.stages.map((stage, index) => {
+  const stages = job.stages.map((given, index) => {
+    // Reviewed rows don't shrink with the stages before them.
+    const stage = overrideFor(job, overridesIn(job), index)
+      ? { ...given, num_records: given.num_records ?? rows }
+      : given;
     if (index === 0) return { ...stage, ...shrunkStage(stage, small, full) };
     if (stage.num_records !== null) [small, full] = [Math.min(stage.num_records, rows), stage.num_records];
     const num_records = stage.num_records && small;
@@ -47,7 +52,11 @@ function shrunk(job: Job, rows: number, fullRows: number): Job {
     return { ...stage, ...shrunkStage(stage, small, full), num_records, selection_strategy: null };
   });
   // That a few rows come to nothing says little about the full run.
-  return { ...job, stages: stages.map((stage) => ({ ...stage, allow_empty: stage.allow_empty || rows < fullRows })) };
+  return {
+    ...job,
+    rerun_from: null,
+    stages: stages.map((stage) => ({ ...stage, allow_empty: stage.allow_empty || rows < fullRows })),
+  };
 }
 
 type Sized = Pick<Stage, 'config' | 'num_records' | 'retry_until'>;

@@ -16,7 +16,7 @@ const MOST_CONFLICTS = 20;
 
 type Publisher = Pick<RunContext, 'store' | 'generation'>;
 
-async function checkNotSuperseded({ store, generation }: Publisher): Promise<void> {
+export async function checkNotSuperseded({ store, generation }: Publisher): Promise<void> {
   const current = (await loadState(store))?.state.generation ?? 0;
   if (current > generation) throw new Halt(SUPERSEDED.code, SUPERSEDED.message);
 }

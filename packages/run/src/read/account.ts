@@ -7,6 +7,7 @@ import { stageKey } from '../job/paths.ts';
 import type { RunView } from '../ledger/run-view.ts';
 import type { Origin } from '../records/work-row.ts';
 import type { StageView } from '../rounds/kind.ts';
+import { removedByReview } from '../rounds/reviewed.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { chunkCount, decodeCells, readChunk } from '../rows/snapshot.ts';
 import { type Fate, fatesOf } from './fates.ts';
@@ -44,12 +45,15 @@ export async function* accountOf(
   }
 }
 
-/** The rows that a stage's reshape removed or put in a group of several records, which have no position in it. */
+/** The rows that a review or a stage's reshape removed, or that went in a group of several records, which have no position in it. */
 async function* reshapedAway(
   store: Store,
   run: RunView,
   index: number,
 ): AsyncGenerator<{ origin: Origin } & Pick<Outcome, 'status' | 'reason'>> {
+  for await (const origin of removedByReview(store, run, index)) {
+    yield { origin, status: 'filtered', reason: 'A review removed it.' };
+  }
   for await (const { origin, cause, match } of filteredByReshape(store, run, index)) {
     const kept = cause === 'duplicate' && match ? (match.seed_record_id ?? match.source_row_index) : null;
     yield { origin, status: 'filtered', reason: kept === null ? cause : `${cause} of ${stringifyJson(kept)}` };

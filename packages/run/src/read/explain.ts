@@ -16,6 +16,7 @@ import { DETAIL_SIZE, findDetail, fitted, type RowDetail } from '../records/deta
 import { readMarker } from '../records/marker.ts';
 import { readIndex } from '../records/tally.ts';
 import { type Origin, plainOrigin } from '../records/work-row.ts';
+import { FROM_NOWHERE } from '../rounds/reviewed.ts';
 import { type Descendants, descendantsOf, Kin } from './descendants.ts';
 import { type Fate, fatesOf } from './fates.ts';
 import { idText, StageLineage } from './lineage.ts';
@@ -102,7 +103,8 @@ async function trailOfId({ job }: RunView, lineages: StageLineage[], id: string)
       lineage.find(({ seed_record_id }) => seed_record_id !== null && idText(seed_record_id) === id),
     ),
   );
-  const origin = found[0]?.heads[0];
+  // A review may have added the record.
+  const origin = found.flatMap(({ heads }) => heads.slice(0, 1))[0];
   if (origin) return { origin, positions: found.map(({ positions }) => positions), kin: [origin] };
   throw new InvalidJobError({
     path: 'id',
@@ -155,8 +157,8 @@ async function originAt(lineage: StageLineage | undefined, row: number): Promise
 async function relativesOf(lineages: StageLineage[], stage: number, row: number): Promise<number[][]> {
   const positions = [[row]];
   for (let later = stage, position = row; later > 0; later--) {
-    position = (await lineages[later]?.headAt(position))?.from as number;
-    positions.unshift([position]);
+    if (position !== FROM_NOWHERE) position = (await lineages[later]?.headAt(position))?.from as number;
+    positions.unshift(position === FROM_NOWHERE ? [] : [position]);
   }
   for (const lineage of lineages.slice(stage + 1)) {
     const parents = new Set(positions.at(-1));

@@ -2,7 +2,15 @@ import * as z from 'zod';
 import type { Field, PlainValue } from '#base';
 import type { StepRecord } from '#reshape';
 import { bindingsSchema } from '#reuse';
-import { lossSchema, reshapeCountsSchema, usageSchema, warningSchema } from '#schema';
+import {
+  lossSchema,
+  reshapeCountsSchema,
+  usageSchema,
+  warningSchema,
+  overrideCountsSchema,
+  sumUsage,
+  type Usage,
+} from '#schema';
 import type { Store } from '#store';
 import type { RowNumbers } from '#tables';
 import type { StageOutline } from '../contract.ts';
@@ -109,7 +117,11 @@ const stageStateSchema = z.object({
   batch_size: count,
   /** Null for a stage without a seed. */
   input: stageInputSchema.nullable(),
+  /** If its input is a review's. */
+  override: overrideCountsSchema.optional(),
   reshape: reshapeStateSchema.optional(),
+  /** The generation in which it began again under `rerun_from`. Its rounds' ids hold it, so they are new ones. */
+  rerun_in: count.optional(),
   tables: z.array(z.object({ folder: z.string(), fields })),
   selected: count,
   rounds: z.array(roundSchema),
@@ -159,6 +171,10 @@ const stateSchema = z.object({
   warnings: z.array(warningSchema),
   /** The copies of the tables that `dedup` steps name as `against`. */
   against: z.record(z.string(), stageInputSchema).optional(),
+  /** The copies of `stage_output_overrides`, by the stage whose output they replace. */
+  overrides: z.record(z.string(), stageInputSchema).optional(),
+  /** What the stages that `rerun_from` dropped had cost, those whose files are still in place, and who wrote them. */
+  set_aside: z.object({ usage: usageSchema, to_move: z.array(z.string()), generation: count }).optional(),
   /** The stages that have begun. */
   stages: z.array(stageStateSchema),
   open: openRoundSchema.nullable(),
@@ -208,6 +224,10 @@ export function emptyTally(): Tally {
     losses: [],
     warnings: [],
   };
+}
+
+export function stageUsage(stored: StageState): Usage {
+  return sumUsage(...stored.rounds.map(({ tally }) => tally.usage), stored.summaries?.usage ?? {});
 }
 
 export function batchCount(round: Round): number {

@@ -90,7 +90,11 @@ class Lineage {
     const length = Math.max(target, ...rounds.map(({ start, size }) => start + size));
     const above = new Float64Array(length).map((_, position) => keyAt(position));
     numberRepeats(above, name);
-    return this.#map(input, (line) => above[decodeHead(line).from] as RowKey);
+    // A row that a review added came of no row above, and goes by its content.
+    const names = input.fields.map((field) => field.name);
+    const keyOf = (line: string): RowKey =>
+      above[decodeHead(line).from] ?? contentKey(null, decodeCells(line, input.fields), names);
+    return this.#map(input, keyOf);
   }
 
   async #map(table: StageInput, keyOf: (line: string) => RowKey): Promise<Float64Array> {

@@ -13,14 +13,13 @@ import {
 import { stagesOf, type Warning } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
-import { stageUsage } from '../ledger/counts.ts';
 import { cellCountsOf } from '../ledger/reuse.ts';
 import { encodeChecked } from '../records/checked.ts';
 import { readBytes } from '../records/io.ts';
 import { MEDIA } from '../records/layout.ts';
 import { uniqueName } from '../records/names.ts';
 import { type EarlierStage, type Manifest, readManifest, type ReuseState } from '../records/reuse.ts';
-import type { State } from '../records/state.ts';
+import { stageUsage, type State } from '../records/state.ts';
 import { retrySummary } from '../rounds/summary.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { readingEarlier, type SourceRun } from './earlier.ts';

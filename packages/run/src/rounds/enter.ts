@@ -1,24 +1,22 @@
-import { range } from '#base';
 import { Halt, InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
-import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import type { CompiledStage } from '../job/compile.ts';
+import { overrideFor } from '../job/overrides.ts';
 import { chooseBatchSize } from '../job/sizing.ts';
 import { checkTarget, sequenceOf, targetOf } from '../job/target.ts';
 import { generationKey } from '../records/layout.ts';
 import { positionsRead, type ReshapeState, type StageInput, type StageState, type State } from '../records/state.ts';
 import { inputRows } from '../rows/order.ts';
 import {
-  chunkCount,
-  decodeHead,
   encodeLine,
   type LinePage,
-  readChunk,
   type Snapshot,
   type SnapshotProgress,
+  takenRows,
   writeSnapshot,
 } from '../rows/snapshot.ts';
 import { outputOf, outputRevision, traceOutput } from './output.ts';
+import { takeReviewed } from './reviewed.ts';
 import { policyOf, viewStage } from './stage-view.ts';
 
 /** A stage's state for this input and this job: new, or grown from what it was. */
@@ -66,9 +64,21 @@ export function checkGrowth(
 
 /** Seeds a stage from the one before. */
 export async function enterLaterStage(context: RunContext, state: State, index: number): Promise<StageState> {
-  const input = await takeOutput(context, state, index);
+  const before = state.stages[index];
+  const reviewed = overrideFor(context.job, state.overrides, index);
+  const { input, ...review } = !reviewed
+    ? { input: await takeOutput(context, state, index) }
+    : before?.input
+      ? { input: before.input }
+      : await takeReviewed(context, state, index, reviewed);
   const compiled = await context.compiler.stage(state, index);
-  return onceBegun(() => enterStage(context, compiled, input, state.stages[index]));
+  const entered = { ...onceBegun(() => enterStage(context, compiled, input, before)), ...review };
+  return before ? entered : apartFromEarlier(entered, state, context.generation);
+}
+
+/** A stage that begins in a run where some were set aside may be one of them, and must not find their rounds. */
+export function apartFromEarlier(stage: StageState, state: State | undefined, generation: number): StageState {
+  return state?.set_aside ? { ...stage, rerun_in: generation } : stage;
 }
 
 /** A target that does not fit stops the run, since rows have been paid for by now. */
@@ -85,7 +95,8 @@ export function onceBegun<T>(check: () => T): T {
 export function isEntered(job: Job, state: State, index: number): boolean {
   const stored = state.stages[index];
   if (!stored?.input || index === 0) return stored !== undefined;
-  const isCurrent = stored.input.version === outputRevision(state.stages[index - 1] as StageState);
+  const isCurrent =
+    stored.override !== undefined || stored.input.version === outputRevision(state.stages[index - 1] as StageState);
   return isCurrent && positionsRead(stored) === targetOf(job, index, inputRows(stored.input));
 }
 
@@ -112,17 +123,4 @@ async function takeOutput(context: RunContext, state: State, index: number): Pro
     writeSnapshot({ store, prefix: generationKey(generation, `input-${index}`), read, ...resumption }),
   );
   return { ...before, version, segments: segment.rows > 0 ? [...before.segments, segment] : before.segments };
-}
-
-/** Which positions of the previous stage an input holds, at a bit each. */
-async function takenRows(store: Store, input: StageInput): Promise<(position: number) => boolean> {
-  const words: number[] = [];
-  for (const segment of input.segments) {
-    for (const chunk of range(0, chunkCount(segment))) {
-      for (const { from } of (await readChunk(store, segment, chunk)).map(decodeHead)) {
-        words[Math.floor(from / 30)] = (words[Math.floor(from / 30)] ?? 0) | (1 << (from % 30));
-      }
-    }
-  }
-  return (position) => ((words[Math.floor(position / 30)] ?? 0) & (1 << (position % 30))) !== 0;
 }

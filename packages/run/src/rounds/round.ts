@@ -13,7 +13,7 @@ export function newRound(
 ): Round {
   const { batch_size } = stored;
   return {
-    id: `${index}/${name}`,
+    id: `${index}/${stored.rerun_in ? `rerun-${stored.rerun_in}-` : ''}${name}`,
     attempt: 0,
     start: 0,
     batch_size,

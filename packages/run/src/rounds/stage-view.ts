@@ -59,12 +59,13 @@ export function mayRun(kind: RoundKind, halt: RunErrorInfo | null): boolean {
 /** The first later stage that has begun and can't take more input, since that would move the rows that it has. */
 export function frozenAfter(stages: Stage[], state: State, index: number, { byCallbacks = true } = {}): string | null {
   for (let later = index + 1; later < state.stages.length; later++) {
-    const { input, target, rounds, name, reshape } = state.stages[later] as StageState;
+    const { input, target, rounds, name, reshape, override } = state.stages[later] as StageState;
     const { shuffle, selection } = strategyOf(stages[later] as Stage, later);
     const reads = reshape?.reads ?? Math.max(target, ...rounds.map(({ start, size }) => start + size));
     const wraps = input !== null && reads > inputRows(input);
     const ranShort = reshape?.lost?.tally.warnings.some(({ code }) => code === 'incomplete_group');
-    if (shuffle || selection || wraps || ranShort || (byCallbacks && stages[later - 1]?.on_success)) return name;
+    if (override || shuffle || selection || wraps || ranShort || (byCallbacks && stages[later - 1]?.on_success))
+      return name;
   }
   return null;
 }

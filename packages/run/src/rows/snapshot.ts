@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { type Field, getOwn, parseJson, type Row, setOwn, stringifyJson, type Value } from '#base';
+import { type Field, getOwn, parseJson, range, type Row, setOwn, stringifyJson, type Value } from '#base';
 import type { Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import { damaged } from '../records/io.ts';
 import { padded } from '../records/layout.ts';
-import type { Segment } from '../records/state.ts';
+import { type Segment, type StageInput } from '../records/state.ts';
 import type { Origin } from '../records/work-row.ts';
 
 const CHUNK_ROWS = 1000;
@@ -127,4 +127,17 @@ export async function writeSnapshot<Cursor>(options: SnapshotOptions<Cursor>): P
 function chunkRowsFor(sample: string[]): number {
   const rowBytes = sample.reduce((bytes, line) => bytes + line.length, 0) / sample.length;
   return Math.max(SAMPLE_ROWS, Math.min(CHUNK_ROWS, Math.floor(CHUNK_BYTES / rowBytes)));
+}
+
+/** Which positions of the previous stage an input holds, at a bit each. */
+export async function takenRows(store: Store, input: StageInput): Promise<(position: number) => boolean> {
+  const words: number[] = [];
+  for (const segment of input.segments) {
+    for (const chunk of range(0, chunkCount(segment))) {
+      for (const { from } of (await readChunk(store, segment, chunk)).map(decodeHead)) {
+        words[Math.floor(from / 30)] = (words[Math.floor(from / 30)] ?? 0) | (1 << (from % 30));
+      }
+    }
+  }
+  return (position) => ((words[Math.floor(position / 30)] ?? 0) & (1 << (position % 30))) !== 0;
 }

@@ -7,6 +7,8 @@ import { inlineRowsKey } from '../job/begin.ts';
 import { checkResumable, isBinding } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
 import type { CompiledStage } from '../job/compile.ts';
+import { takeOverrides } from '../job/overrides.ts';
+import { checkTargets, withoutRerun } from '../job/review.ts';
 import { checkSameColumns, checkSameRows } from '../job/same-seed.ts';
 import { copySeed, inspectSeed, olderCopyNote, READING, type Seed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, orderOf, targetOf } from '../job/target.ts';
@@ -19,7 +21,7 @@ import { type LoadedState, positionsRead, saveState, type StageInput, type State
 import { openEarlier } from '../reuse/earlier.ts';
 import { bindingsFor } from '../reuse/recipes.ts';
 import { takeEarlier } from '../reuse/take.ts';
-import { enterStage } from '../rounds/enter.ts';
+import { apartFromEarlier, enterStage } from '../rounds/enter.ts';
 import { checkCanGrow } from './growth.ts';
 
 export interface AdmitOptions {
@@ -43,12 +45,13 @@ export async function admit(
   options: AdmitOptions = {},
 ): Promise<void> {
   const { store, runtime, job, invocation, generation } = context;
-  const before = loaded && isBinding(loaded.state, invocation.keep_seed) ? loaded.state : undefined;
+  const kept = loaded ? withoutRerun(loaded.state, job) : undefined;
+  const before = kept && isBinding(kept, invocation.keep_seed) ? kept : undefined;
   const beforeJob = before && (await readInvocation(store, before.generation)).job;
   const { simulate, retry_failed: retryFailed } = invocation;
   const changes = before && beforeJob ? checkResumable(before, beforeJob, job, { simulate, retryFailed }) : [];
   const earlier = before ? null : await openEarlier(job, runtime, simulate);
-  const stored = before?.stages[0]?.input ?? null;
+  const stored = (invocation.keep_seed ? loaded?.state : before)?.stages[0]?.input ?? null;
   const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(context)));
   const inspected =
     source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints, context.control.stop)));
@@ -58,8 +61,14 @@ export async function admit(
   const began = before?.today ?? today(runtime);
   const seedFields = seed?.profile.fields ?? stored?.fields ?? null;
   if (stored) checkSameColumns(job, stored, seed);
-  const compiled = await compileStages(job, seedFields, (index, fields) =>
-    context.compiler.compile(index, began, fields),
+  const copying = { ...context, prefix: generationKey(generation, ''), keep: invocation.keep_seed };
+  const overrides = await takeOverrides(job, { ...copying, before: beforeJob && { job: beforeJob, state: before } });
+  if (before) checkTargets(before, job);
+  const compiled = await compileStages(
+    job,
+    seedFields,
+    (index, fields) => context.compiler.compile(index, began, fields),
+    overrides,
   );
   if (seed) checkTarget(job, 0, targetOf(job, 0, seed.profile.rowCount), invocation.max_rows);
   // Drawn from the token, so that overlapping tries of the plan draw the same.
@@ -72,12 +81,7 @@ export async function admit(
     ? await takeSeed(context, seed, stored, compiled, usedRows(job, seed, random_seed, options))
     : stored;
 
-  const against = await takeAgainst(options.job ?? job, {
-    ...context,
-    prefix: generationKey(generation, ''),
-    before,
-    keep: invocation.keep_seed,
-  });
+  const against = await takeAgainst(options.job ?? job, { ...copying, before });
 
   const first = enterStage(context, compiled[0] as CompiledStage, input, before?.stages[0]);
   const state: State = {
@@ -95,7 +99,9 @@ export async function admit(
     ),
     warnings: warningsOf(job, compiled, olderCopy ? [olderCopy] : (seed?.profile.notes ?? []), runtime.jobNotes),
     ...against,
-    stages: [first, ...(before?.stages.slice(1) ?? [])],
+    overrides,
+    set_aside: kept?.set_aside,
+    stages: [before ? first : apartFromEarlier(first, kept, generation), ...(before?.stages.slice(1) ?? [])],
     open: before?.open ?? null,
     bindings: bindingsFor(compiled, runtime.plugins, before),
   };

@@ -41,7 +41,7 @@ export function checkCanGrow(
       if (view.policy.whyNotRetried) notRetried(view.policy.whyNotRetried);
       return;
     }
-    const why = `the stage "${frozen}" has begun and shuffles, selects, repeats, has run an incomplete group or has a callback before it, so it can't take more rows`;
+    const why = `the stage "${frozen}" has begun and shuffles, selects, repeats, has run an incomplete group or has a callback or an override before it, so it can't take more rows`;
     // Rows that were due before are those of a damaged batch, which later stages have already.
     const isBoundRaised = hasRowsDue(view) && !hasRowsDue(viewStage(before.job, before.state, index));
     const onlyCallbacks = frozenAfter(stagesOf(job), state, index, { byCallbacks: false }) === null;

@@ -4,6 +4,7 @@ import type { PlanOutcome } from '../contract.ts';
 import { outcomeOf, stageError } from '../ledger/outcome.ts';
 import { recount, verifyRun } from '../mend/run.ts';
 import { publishResult } from '../publish/result.ts';
+import { setAside } from '../publish/set-aside.ts';
 import { publishStage } from '../publish/stage.ts';
 import { haltFor, SUPERSEDED } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
@@ -71,7 +72,8 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
   const { state, tag } = loaded;
   const { open } = state;
   const verifies = state.verified < generation && halt?.code !== 'damaged_run' && !context.control.isAbandoned;
-  const mended = verifies ? await verifyRun(context, state) : open ? null : recount(state);
+  const mended =
+    (await setAside(context, state)) ?? (verifies ? await verifyRun(context, state) : open ? null : recount(state));
   if (mended) {
     await saveState(store, mended, tag);
     return null;

@@ -28,7 +28,17 @@ export class ParquetEncoder {
   constructor(fields: readonly Field[]) {
     this.#fields = fields;
     const schema = [{ name: 'schema', num_children: fields.length }, ...fields.flatMap(schemaOf)];
-    this.#writer = new ParquetWriter({ writer: this.#bytes, schema, statistics: false, createdBy: 'fanmill' });
+    // To Parquet, JSON text is text like any other. This tells a reader, such as the Python package, where to parse it.
+    const withJson = fields.filter(({ type }) => containsType(type, isStoredAsJson));
+    const kvMetadata =
+      withJson.length > 0 ? [{ key: 'fanmill.json_fields', value: JSON.stringify(withJson) }] : undefined;
+    this.#writer = new ParquetWriter({
+      writer: this.#bytes,
+      schema,
+      kvMetadata,
+      statistics: false,
+      createdBy: 'fanmill',
+    });
   }
 
   async rowGroup(rows: readonly Row[]): Promise<Uint8Array> {

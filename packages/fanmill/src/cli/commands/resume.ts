@@ -12,12 +12,13 @@ import {
   withOperatorFlags,
   withRunFlags,
 } from '../flags.ts';
+import { reviewOptions, withReviewFlags } from '../review-flags.ts';
 import { commandLine, givenFlags } from '../shell.ts';
 import type { Terminal } from '../terminal.ts';
 import { Watch } from '../watch.ts';
 
 export function addResume(program: Command, terminal: Terminal): void {
-  withRunFlags(withBudgetFlags(withOperatorFlags(runCommand(program, 'resume'))))
+  withRunFlags(withBudgetFlags(withOperatorFlags(withReviewFlags(runCommand(program, 'resume')))))
     .description('go on with a run, by the job and seed that it stored')
     .option('-n, --num-records <n>', 'extend the run to this many rows', wholeNumber(1))
     .addHelpText(
@@ -32,9 +33,10 @@ export function addResume(program: Command, terminal: Terminal): void {
       const watch = new Watch(terminal, flags);
       const client = new Client(await backendFor(flags, run));
       const options = {
-        ...watch.resumable(() => commandLine('resume', run, ...givenFlags(command))),
+        ...watch.resumable(() => commandLine('resume', run, ...givenFlags(command, ['rerunFrom']))),
         num_records: flags.numRecords,
         budget: budgetOf(flags),
+        ...reviewOptions(flags),
       };
       await watch.report(await watch.until(client.resume(run, options)));
     });

@@ -1,0 +1,110 @@
+/** Makes reviewed rows a stage's input, and finds each one's record again by the job's id column. */
+import { collect, getOwn, range, stringifyJson, type Value } from '#base';
+import { type Job, type OverrideCounts } from '#schema';
+import type { Store } from '#store';
+import type { RunContext } from '../context/context.ts';
+import { sequenceOf } from '../job/target.ts';
+import { generationKey } from '../records/layout.ts';
+import { type Segment, type StageInput, type StageState, type State } from '../records/state.ts';
+import {
+  chunkCount,
+  decodeCells,
+  encodeLine,
+  type LineHead,
+  type LinePage,
+  readChunk,
+  type Snapshot,
+  type SnapshotProgress,
+  takenRows,
+  writeSnapshot,
+} from '../rows/snapshot.ts';
+import { outputOf, rowsIn, traceOutput } from './output.ts';
+import { viewStage } from './stage-view.ts';
+
+/** The `from` of a row that came of no row in the stage before. */
+export const FROM_NOWHERE = -1;
+
+type Run = { job: Job; state: State };
+
+/** The heads of a stage's output, by id. */
+type Records = Map<string, LineHead[]>;
+
+/** A spreadsheet may have made a number of an id, or text. */
+function keyOf(id: Value): string {
+  return typeof id === 'string' ? id : stringifyJson(id).replace(/\.0$/, '');
+}
+
+/** One walk through the reviewed rows. The nth row of an id matches the nth, and any further one is an added row. */
+class Matcher {
+  added = 0;
+  readonly #records: Records;
+  readonly #seen = new Map<string, number>();
+
+  constructor(records: Records) {
+    this.#records = records;
+  }
+
+  headOf(id: Value): LineHead {
+    const key = keyOf(id);
+    const heads = (id !== null && this.#records.get(key)) || [];
+    const nth = this.#seen.get(key) ?? 0;
+    this.#seen.set(key, nth + 1);
+    if (nth >= heads.length) this.added++;
+    return heads[nth] ?? heads.at(-1) ?? { from: FROM_NOWHERE, source_row_index: null, seed_record_id: id };
+  }
+}
+
+export async function takeReviewed(
+  context: RunContext,
+  state: State,
+  index: number,
+  reviewed: StageInput,
+): Promise<{ input: StageInput; override: OverrideCounts }> {
+  const { store, job, checkpoints, generation } = context;
+  const { fields } = reviewed;
+  const copy = reviewed.segments[0] as Segment;
+  const idColumn = fields.find(({ name }) => name === job.seed_id_column)?.name;
+  const records: Records = idColumn === undefined ? new Map() : await recordsOf(store, { job, state }, index - 1);
+  async function* pages(matcher: Matcher, from: number): AsyncGenerator<LinePage<number>> {
+    for (const chunk of range(0, chunkCount(copy))) {
+      const rows = (await readChunk(store, copy, chunk)).map((line) => decodeCells(line, fields));
+      const heads = rows.map((row) => matcher.headOf(idColumn === undefined ? null : (getOwn(row, idColumn) ?? null)));
+      if (chunk < from) continue;
+      yield { cursor: chunk, lines: rows.map((row, at) => encodeLine(heads[at] as LineHead, row, fields)) };
+    }
+  }
+  const read = (from = 0): AsyncIterable<LinePage<number>> => pages(new Matcher(records), from);
+  const { segment } = await checkpoints.run<SnapshotProgress<number>, Snapshot>(`input-${index}`, (resumption) =>
+    writeSnapshot({ store, prefix: generationKey(generation, `input-${index}`), read, ...resumption }),
+  );
+  const input = { ...reviewed, segments: [segment] };
+  const rows = { rows_in: rowsIn(outputOf(state, viewStage(job, state, index - 1))), rows_out: copy.rows };
+  if (idColumn === undefined) return { input, override: { ...rows, removed: null, added: null } };
+  const counter = new Matcher(records);
+  await collect(pages(counter, Infinity));
+  return { input, override: { ...rows, removed: rows.rows_in - rows.rows_out + counter.added, added: counter.added } };
+}
+
+/** The rows of the stage before that a stage's override left out, if they can be told. */
+export async function* removedByReview(store: Store, run: Run, index: number): AsyncGenerator<LineHead> {
+  const { override, input } = run.state.stages[index] as StageState;
+  if (!override?.removed || !input) return;
+  const isTaken = await takenRows(store, input);
+  for await (const head of outputHeads(store, run, index - 1)) if (!isTaken(head.from)) yield head;
+}
+
+async function recordsOf(store: Store, run: Run, index: number): Promise<Records> {
+  const records: Records = new Map();
+  for await (const head of outputHeads(store, run, index)) {
+    const key = keyOf(head.seed_record_id);
+    if (!records.get(key)?.push(head)) records.set(key, [head]);
+  }
+  return records;
+}
+
+async function* outputHeads(store: Store, { job, state }: Run, index: number): AsyncGenerator<LineHead> {
+  const output = outputOf(state, viewStage(job, state, index));
+  for await (const { rows } of traceOutput(store, output, sequenceOf(store, job, state, index))) {
+    for (const { origin } of rows) yield origin;
+  }
+}
