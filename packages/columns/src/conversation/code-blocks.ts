@@ -25,6 +25,8 @@ interface Fence {
 /** A fence may follow spaces, a list's bullet or, if it has a label, a sentence. */
 const FENCE =
   /(?<![^\n])([ \t]*(?:(?:[-*+]|\d{1,9}[.)]) +)?|[^`\n]*[:.!] *(?=`{3,}\w+\s*?\n))(`{3,}(?![^\n]*`)|~{3,})[ \t]*(\S*)[^\n]*\n?/g;
+/** More are the work of a model that is stuck in a loop, and weighing each against the others would take minutes. */
+const MOST_FENCES = 500;
 const INDENT = /^(?: {4}|\t)/;
 
 /**
@@ -36,6 +38,7 @@ export function fencedBlocks(text: string, language = ''): CodeBlock[] {
     const [line, margin = '', mark = '', label = ''] = match;
     return { mark, label: label.toLowerCase(), margin, start: match.index, next: match.index + line.length };
   });
+  if (fences.length > MOST_FENCES) return [{ label: '', code: text, lead: '', end: 'unclear', span: [0, text.length] }];
   const blocks: CodeBlock[] = [];
   let from = 0;
   for (const [index, opening] of fences.entries()) {

@@ -15,7 +15,7 @@ const OTHER_LABELS: Record<string, string[]> = {
   typescript: ['ts', 'tsx'],
 };
 /** The line that leads into a block which shows what the code does. */
-const INTRODUCES_OUTPUT = /\b(?:output|prints|result|usage)\b[^\n]{0,40}\s*$/i;
+const INTRODUCES_OUTPUT = /\b(?:output|prints|result|usage|run it|to run)\b[^\n]{0,40}\s*$/i;
 const SENTENCE = /^\p{Lu}[\p{Ll}' ][^=;{}]*[:.!?]$/u;
 
 /** Asks for a program in one fenced block. */

@@ -3,13 +3,14 @@
  * all, while `\frac` is valid and means a form feed and "rac". This reads a string as it was meant, or declines to.
  */
 
-// biome-ignore format: one line for each letter that JSON has an escape for
+/** LaTeX's commands that begin with the letter of an escape, as patterns. */
+// biome-ignore format: one line for each letter
 const COMMANDS = [
-  'backslash', 'bar', 'because', 'begin', 'beta', 'bf', 'big', 'bigcap', 'bigcup', 'bigg', 'bigl', 'bigr', 'binom', 'bmod', 'boldsymbol', 'bot', 'boxed', 'bullet',
-  'fbox', 'flat', 'footnote', 'forall', 'frac',
-  'nabla', 'neq', 'newcommand', 'newline', 'ngeq', 'nleq', 'nmid', 'noindent', 'nonumber', 'notin',
-  'rangle', 'rbrace', 'rceil', 'rfloor', 'rho', 'right', 'rightarrow', 'rightleftharpoons', 'rvert',
-  'tanh', 'tau', 'textbf', 'textit', 'textrm', 'texttt', 'tfrac', 'therefore', 'theta', 'tilde', 'times', 'triangle',
+  'b[a-z]{2,}(?=\\{)', 'back(?:prime|sim|slash)', 'bar', 'because', 'begin', 'beta', 'beth', 'bf', 'big[a-z]*', 'binom', 'black[a-z]+', 'bmod', 'bold[a-z]+', 'bot', 'bowtie', 'box[a-z]+', 'bullet',
+  'f[a-z]{2,}(?=\\{)', 'flat', 'footnotesize', 'forall', 'frac', 'frown',
+  'nabla', 'n[ew]arrow', 'neq', 'newcommand', 'newline', 'newpage', 'nexists', 'n[gl]eq', 'nmid', 'noindent', 'nolimits', 'nonumber', 'notin', 'nparallel', 'nsubseteq',
+  'rangle', 'rbrace', 'rbrack', 'rceil', 'renewcommand', 'rfloor', 'rho', 'right[a-z]*', 'r[vV]ert',
+  'tanh', 'tau', 'tbinom', 'text[a-z]+(?=\\{)', 'textdegree', 'textstyle', 'tfrac', 'therefore', 'theta', 'tilde', 'times', 'triangle[a-z]*',
 ];
 /** These could also be a line break or a tab before a short word. */
 const SHORT_COMMANDS = ['ne', 'neg', 'ni', 'not', 'nu', 'ref', 'rm', 'tag', 'tan', 'text', 'to', 'top'];

@@ -8,7 +8,7 @@ export type JsonFault = 'broken' | 'cut_off' | 'too_deep' | 'unclear_backslashes
 /** `end` is the offset after the value, or the one at which reading failed. */
 export type ReadJson = { end: number } & ({ value: Value; fault?: undefined } | { fault: JsonFault });
 
-const SPACE = /(?:\s+|\/\/.*|\/\*[^]*?\*\/)*/y;
+const SPACE = /(?:\s+|\/\/.*|\/\*[^]*?(?:\*\/|$))*/y;
 const NUMBER = /(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|NaN|-?Infinity)(?![\w.])/y;
 const WORD = /[\p{L}\p{N}_$]+/uy;
 /** All that is left of a reply that stopped in the middle of a value. */
@@ -39,6 +39,9 @@ class Unreadable extends Error {
     this.fault = fault;
   }
 }
+
+/** Prose is tried at each of its brackets, and making an error's stack takes longer than the try. */
+const BROKEN = new Unreadable('broken');
 
 class Reader {
   at: number;
@@ -87,7 +90,7 @@ class Reader {
       this.#match(SPACE);
       if (!(isQuoted || key) || !this.#skip(':')) throw this.#unexpected();
       const value = this.value(depth);
-      if (Object.hasOwn(object, key) && !isDeepStrictEqual(object[key], value)) throw new Unreadable('broken');
+      if (Object.hasOwn(object, key) && !isDeepStrictEqual(object[key], value)) throw BROKEN;
       setOwn(object, key, value);
     });
     return object;
@@ -122,7 +125,7 @@ class Reader {
 
   #unexpected(): Unreadable {
     LAST_SCRAP.lastIndex = this.at;
-    return new Unreadable(LAST_SCRAP.test(this.#text) ? 'cut_off' : 'broken');
+    return LAST_SCRAP.test(this.#text) ? new Unreadable('cut_off') : BROKEN;
   }
 
   #skip(char: string): boolean {

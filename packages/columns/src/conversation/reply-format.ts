@@ -1,5 +1,8 @@
-import type { Value } from '#base';
+import { clipped, type Value } from '#base';
 import type { Expectation } from '#models';
+
+/** A schema's `enum` or `pattern` can be long, and each lost row has a reason. */
+const LONGEST_RULES = 400;
 
 /** A reply that the column can't use, though another try might do. */
 export class Unusable {
@@ -18,7 +21,10 @@ export class Unusable {
 
   /** `when` is a phrase such as "after 6 tries". */
   reason(when?: string): string {
-    return ['the reply', this.fault, when].filter(Boolean).join(' ') + (this.rules ? `: ${this.rules}` : '');
+    return (
+      ['the reply', this.fault, when].filter(Boolean).join(' ') +
+      (this.rules ? `: ${clipped(this.rules, LONGEST_RULES)}` : '')
+    );
   }
 }
 

@@ -77,7 +77,6 @@ function rowLines(name: string, row: ExplainedRow, look: Look): string[] {
         ? ['', ...indented([...wrap(heading, width - 2).map((line) => paint('bold', line)), ...indented(lines)])]
         : [],
     ),
-    ...(failure && !detail ? ['', '  The run kept no detail of this failure.'] : []),
   ];
 }
 

@@ -46,7 +46,7 @@ export function scoreLines(score: Score, look: Look): string[] {
       paint,
     ),
   ]);
-  return [...columns.slice(1), ...section('Take care', cautionLines(score, look), paint)];
+  return [...columns.slice(1), ...cautionLines(cautionsOf(score), look)];
 }
 
 export function comparisonLines(compared: ComparedScore, names: [string, string], look: Look): string[] {
@@ -61,12 +61,14 @@ export function comparisonLines(compared: ComparedScore, names: [string, string]
     return [
       '',
       paint('bold', oneLine(name)),
-      ...indented([...table, '', ...wrap(safe(verdict(comparison, names)), width - 2)]),
+      ...indented([...table, ...wrap(safe(verdict(comparison, names)), width - 2)]),
     ];
   });
-  const cautions = runs.flatMap((run, at) =>
-    section(`Take care with ${oneLine(names[at])}`, cautionLines(run, look), paint),
-  );
+  const [first = [], second = []] = runs.map(cautionsOf);
+  const only = (own: string[], other: string[], name: string): string[] =>
+    own.filter((caution) => !other.includes(caution)).map((caution) => `${name}: ${caution}`);
+  const shared = first.filter((caution) => second.includes(caution));
+  const cautions = cautionLines([...shared, ...only(first, second, names[0]), ...only(second, first, names[1])], look);
   return [...columns.slice(1), ...cautions];
 }
 
@@ -87,7 +89,8 @@ function tally({ right, wrong, lost }: ColumnScore): string {
 function classTable({ classes }: ColumnScore, paint: Paint): string[] {
   const rows = Object.entries(classes).map(([name, { precision, recall, f1, support, lost }]) => [
     oneLine(name, 40),
-    ...[precision, recall, f1].map((rate) => rateText(rate).padStart(6)),
+    rateText(precision).padStart('precision'.length),
+    ...[recall, f1].map((rate) => rateText(rate).padStart('recall'.length)),
     support,
     lost,
   ]);
@@ -114,6 +117,10 @@ function more(count: number): string[] {
   return count > 0 ? [`and ${grouped(count)} more, which --json lists`] : [];
 }
 
-function cautionLines(score: Score, { width }: Look): string[] {
-  return cautionsOf(score).flatMap((caution) => wrap(oneLine(caution), width - 2));
+function cautionLines(cautions: string[], { paint, width }: Look): string[] {
+  return section(
+    'Take care',
+    cautions.flatMap((caution) => wrap(oneLine(caution), width - 2)),
+    paint,
+  );
 }

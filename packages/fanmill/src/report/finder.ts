@@ -8,7 +8,7 @@ import { headRow, note } from './widgets.ts';
 const MOST_LISTED = 250_000;
 const LONGEST_ID = 300;
 
-type Identity = Pick<TerminalFailure, 'seed_row_index' | 'source_row_index' | 'seed_record_id'>;
+type Identity = Pick<TerminalFailure, 'seed_row_index' | 'source_row_index' | 'seed_record_id' | 'file_row'>;
 
 export interface FinderOptions<T> {
   /** What the rows are, in the plural. */
@@ -31,22 +31,24 @@ export async function finder<T extends Identity>(
   const rows: [id: string | null, row: number, sourceRow: number | null, group: number, details: number][] = [];
   let detailHeads: string[] | undefined;
   let isCut = false;
+  let hasFileRows = false;
   for await (const item of items) {
     isCut = rows.length === MOST_LISTED;
     if (isCut) break;
     const cells = options.detailsOf(item);
     detailHeads ??= Object.keys(cells);
+    hasFileRows ||= item.file_row !== undefined;
     rows.push([
       item.seed_record_id === null ? null : oneLine(item.seed_record_id, LONGEST_ID),
       item.seed_row_index,
-      item.source_row_index,
+      item.file_row ?? item.source_row_index,
       groups.numberOf(options.groupOf(item)),
       details.numberOf(JSON.stringify(Object.values(cells))),
     ]);
   }
   if (!detailHeads) return null;
 
-  const identity = ['Id', 'Row', 'Seed file row'];
+  const identity = ['Id', 'Row', hasFileRows ? 'Row in the file' : 'Source row'];
   const hasIds = rows.some(([id]) => id !== null);
   const isReordered = rows.some(([, row, sourceRow]) => sourceRow !== null && sourceRow !== row);
   const shown = [...(hasIds ? [0] : []), 1, ...(isReordered ? [2] : [])];

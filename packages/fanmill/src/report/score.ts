@@ -15,8 +15,8 @@ export function scoreSection(score: Score | null): Section {
   const stage = score.stage !== undefined && html`The stage <code>${score.stage}</code> against`;
   const body = [
     note(html`${stage || 'Against'} <code>${score.against}</code>. A lost row counts as not right.`),
-    cautions.length > 0 && html`<ul class="warnings">${cautions}</ul>`,
     Object.entries(score.columns).map(([name, column]) => columnScore(name, column)),
+    cautions.length > 0 && html`<ul class="warnings">${cautions}</ul>`,
   ];
   return { ...section, body };
 }

@@ -27,11 +27,11 @@ export interface ConfusionGrid {
 }
 
 /** Null if there are too many classes to read as a table. */
-export function confusionGrid({ classes, confusion, lost }: ColumnScore): ConfusionGrid | null {
+export function confusionGrid({ classes, confusion, lost, unknown_labels }: ColumnScore): ConfusionGrid | null {
   const names = Object.keys(classes);
   if (names.length > WIDEST_GRID) return null;
   const hasEmpty = Object.values(confusion).some((said) => '' in said);
-  const said = [...names, ...(hasEmpty ? [''] : [])];
+  const said = [...names.filter((name) => !Object.hasOwn(unknown_labels, name)), ...(hasEmpty ? [''] : [])];
   const rows = Object.entries(confusion).map(([label, counts]) => ({
     label,
     counts: [
