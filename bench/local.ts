@@ -15,6 +15,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { batchApi } from './batch-api.ts';
 import { type Command, compare, median, ROOT, runOnce, type Sample, SCRATCH } from './measure.ts';
 import { memory as peakMemory, workbook } from './memory.ts';
 import { reuse } from './reuse.ts';
@@ -235,6 +236,8 @@ export const LOCAL: Record<string, (bench: Bench) => Figure[] | Promise<Figure[]
   },
 
   memory: peakMemory,
+
+  'batch-api': batchApi,
   workbook,
 
   cohort({ runs }) {

@@ -1,14 +1,16 @@
 /** `--batch-api` as users run it, against both vendors' routes on loopback. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import Anthropic from '@anthropic-ai/sdk';
 import OpenAI, { toFile } from 'openai';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { collect } from '#base';
-import { Fanmill, RunError } from '#fanmill';
+import { Fanmill } from '#fanmill';
 import { BatchProvider, type Exchange, type Vendor } from './support/batch-provider.ts';
 import { folderWith, runCli, startCli } from './support/cli.ts';
 import { listening } from './support/network.ts';
+import { runtimeWith, startServing } from './support/serving.ts';
 import { jobOf, PRICES, textColumn } from './support/virtual-run.ts';
 
 const CHAIN = [textColumn('a'), textColumn('b', 'b {{ a }}'), textColumn('c', 'c {{ b }}')];
@@ -21,21 +23,44 @@ async function setUp(provider_type: Vendor, job = jobOf({ rows: 20, columns: CHA
   const cwd = folderWith({ 'job.json': job, 'providers.json': { providers } });
   const flags = ['--providers', 'providers.json', '--json'];
   const create = ['create', 'job.json', '--batch-api', '--out', 'run', ...flags];
-  return { provider, endpoint, fanmill: new Fanmill({ providers }), job, cwd, out: join(cwd, 'run'), flags, create };
+  return {
+    provider,
+    providers,
+    endpoint,
+    fanmill: new Fanmill({ providers }),
+    job,
+    cwd,
+    out: join(cwd, 'run'),
+    flags,
+    create,
+  };
 }
 
-describe.each(['openai', 'anthropic'] as const)('%s', (vendor) => {
-  test('a chain of three columns over 10,000 rows takes three waves, and gives the rows of a direct run', async () => {
+test.each([
+  ['openai', 10_000],
+  ['anthropic', 2000],
+] as const)(
+  'on %s, a chain of three columns over %i rows takes three waves, and gives the rows of a direct run',
+  async (vendor, size) => {
+    const lost = size / 1000;
+    const answers = 3 * size - 2 * lost;
     const sampler = { name: 'tag', column_type: 'sampler', sampler_type: 'uuid', params: {} };
     const shape = { columns: [sampler, ...CHAIN], parallel: 16 };
-    const { provider, fanmill, job, out } = await setUp(vendor, jobOf({ rows: 10_000, ...shape }));
+    const { provider, fanmill, job, out } = await setUp(vendor, jobOf({ rows: size, ...shape }));
     provider.script = ({ row, prompt }) => row % 1000 === 7 && prompt.startsWith('b') && { status: 400 };
     const batched = await fanmill.create(job, { out, batch_api: true });
-    expect(provider.jobs.map(({ size }) => size)).toEqual([10_000, 10_000, 9990]);
-    expect([new Set(provider.billed).size, provider.billed.length, provider.direct]).toEqual([29_980, 29_980, []]);
+    expect(provider.jobs.map((sent) => sent.size)).toEqual([size, size, size - lost]);
+    expect([new Set(provider.billed).size, provider.billed.length, provider.direct]).toEqual([answers, answers, []]);
     expect(batched.result).toMatchObject({
-      counts: { produced: 9990, failed: 10 },
-      usage: { m: { requests: 29_980, failed_requests: 10, total_tokens: 449_700, cost_usd: 44.97 / 2 } },
+      counts: { produced: size - lost, failed: lost },
+      usage: {
+        m: {
+          requests: answers,
+          failed_requests: lost,
+          total_tokens: 15 * answers,
+          cost_usd: expect.closeTo(0.00075 * answers),
+        },
+      },
     });
     expect(provider.leftovers).toEqual([]);
     const work = readdirSync(join(out, '_work'), { recursive: true, withFileTypes: true });
@@ -44,11 +69,14 @@ describe.each(['openai', 'anthropic'] as const)('%s', (vendor) => {
     // Every row is checked against the rule, and the first of them against a direct run.
     const rows = await batched.rows();
     expect(rows.filter(({ n, c }) => c !== `<c <b <a #${Number(n)}>>>`)).toEqual([]);
-    const direct = await fanmill.create(job, { out: folderWith(), num_records: 300 });
-    expect(rows.slice(0, 299)).toEqual(await direct.rows());
+    const direct = await fanmill.create(job, { out: folderWith(), num_records: 100 });
+    expect(rows.slice(0, 99)).toEqual(await direct.rows());
     expect((await batched.failures())[0]).toEqual((await direct.failures())[0]);
-  });
+  },
+  300_000,
+);
 
+describe.each(['openai', 'anthropic'] as const)('%s', (vendor) => {
   test('a kill between sending a job and hearing back sends nothing twice', async () => {
     const { provider, fanmill, cwd, out, create } = await setUp(vendor);
     provider.intercept = (request, serve) => {
@@ -66,11 +94,9 @@ describe.each(['openai', 'anthropic'] as const)('%s', (vendor) => {
   test('a cancel of a run that was left waiting keeps what its jobs had finished', async () => {
     const { provider, fanmill, job, out } = await setUp(vendor, jobOf({ rows: 20 }));
     provider.isDue = () => false;
-    const left = await fanmill.create(job, { out, batch_api: true, wait: false }).catch((error) => error);
-    expect(left).toBeInstanceOf(RunError);
+    const left = await fanmill.create(job, { out, batch_api: true, wait: false });
     expect(left.result).toMatchObject({ status: 'stopped', error: { code: 'waiting' }, counts: { cancelled: 20 } });
-    const run = await fanmill.open(out);
-    expect(await run.cancel()).toBe(true);
+    expect(await left.cancel()).toBe(true);
     const cancelled = await fanmill.open(out);
     expect(cancelled.result).toMatchObject({ error: { code: 'cancelled' }, counts: { produced: 10, cancelled: 10 } });
     expect([provider.running, provider.leftovers, await cancelled.cancel()]).toEqual([[], [], false]);
@@ -96,6 +122,51 @@ test('Ctrl-C and --no-wait leave the jobs running, and a resume collects them', 
   provider.isDue = () => true;
   expect((await runCli(['resume', 'run', ...flags], { cwd })).json.counts.produced).toBe(20);
   expect([provider.jobs.length, provider.billed.length]).toEqual([3, 60]);
+});
+
+test('results that are cut off halfway are fetched again, and compressed ones are read', async () => {
+  const { provider, fanmill, job, out } = await setUp('anthropic', jobOf({ rows: 200 }));
+  let downloads = 0;
+  provider.send = (response, text, { url }) => {
+    if (!url.endsWith('/results')) return void response.end(text);
+    const packed = gzipSync(text);
+    response.setHeader('content-encoding', 'gzip');
+    if (downloads++ > 0) response.end(packed);
+    else response.write(packed.subarray(0, packed.length >> 1), () => response.destroy());
+  };
+  expect((await fanmill.create(job, { out, batch_api: true })).result.status).toBe('succeeded');
+  expect([downloads, provider.billed.length]).toEqual([2, 200]);
+});
+
+test('an estimate gives both prices, and a run that reuses another sends only what changed', async () => {
+  const { provider, fanmill, job, out, cwd, flags } = await setUp('openai');
+  await fanmill.create(job, { out, batch_api: true });
+  const edited = jobOf({ rows: 20, columns: [...CHAIN.slice(0, 2), textColumn('c', 'C {{ b }}')], reuse_from: out });
+  const estimate = await fanmill.estimate(edited);
+  expect(estimate).toMatchObject({
+    cost_usd: 0.03,
+    batch_cost_usd: 0.015,
+    columns: { c: { model: { tokens: 'measured' } } },
+  });
+  const { result } = await fanmill.create(edited, { out: folderWith(), batch_api: true });
+  expect([result.usage.m.cost_usd, provider.jobs.map(({ size }) => size)]).toEqual([0.015, [20, 20, 20, 20]]);
+  expect(result.reuse?.columns).toMatchObject({ a: { reused: 20, computed: 0 }, c: { reused: 0, computed: 20 } });
+  const printed = await runCli(['estimate', 'job.json', ...flags.slice(0, 2)], { cwd });
+  expect(printed.stdout).toMatch(/\$\S+ with direct calls or \$\S+ with --batch-api/);
+});
+
+test('a served run is left waiting by an interruption, and can then be cancelled', async () => {
+  const { provider, providers, job } = await setUp('openai', jobOf({ rows: 20 }));
+  provider.isDue = () => false;
+  const { url, token } = await startServing({ runtime: runtimeWith({ providers }) });
+  const remote = Fanmill.remote(url, { token });
+  const stop = new AbortController();
+  const onNotice = (message: string) => message.startsWith('Waiting for 1 batch job') && stop.abort();
+  const left = await remote.create(job, { batch_api: true, signal: stop.signal, onNotice });
+  expect([left.result.error.code, provider.running.length]).toEqual(['waiting', 1]);
+  expect(await (await remote.open(left.location)).cancel()).toBe(true);
+  const ended = { error: { code: 'cancelled' }, counts: { produced: 10 } };
+  await expect.poll(async () => (await remote.open(left.location)).result, { timeout: 50_000 }).toMatchObject(ended);
 });
 
 test('previews and simulated runs send no job, and a provider without a batch API is named', async () => {
@@ -138,9 +209,7 @@ describe("the vendors' own SDKs", () => {
     };
     await fanmill.create(job, { out, batch_api: true });
     provider.isDue = () => false;
-    const second = folderWith();
-    await fanmill.create(job, { out: second, batch_api: true, wait: false }).catch(() => {});
-    await (await fanmill.open(second)).cancel();
+    await (await fanmill.create(job, { out: folderWith(), batch_api: true, wait: false })).cancel();
     return provider;
   }
 

@@ -185,12 +185,14 @@ describe.each(['openai', 'anthropic'] as const)('on %s', (vendor) => {
 
 describe('a job that fails validation', () => {
   test('stops the run, and loses no row', async () => {
-    const { provider, create } = setUp();
+    const { run, provider, create } = setUp();
     provider.validate = () => [{ code: 'model_not_found', message: 'PRIVATE', line: 1 }];
     const { error, counts } = await create({ rows: 5 });
     expect([error?.code, counts.failed, provider.jobs.length, provider.leftovers]).toEqual(['batch_refused', 0, 1, []]);
     expect(error?.message).toMatch(/failed validation as model_not_found/);
     expect(error?.message).not.toContain('PRIVATE');
+    const said = await run.store.get(/_work\S+\.txt/.exec(error?.message ?? '')?.[0] ?? '');
+    expect(String(said?.body)).toBe('PRIVATE\n');
   });
 
   test('for one line has that one called directly, and the others sent again', async () => {
@@ -270,6 +272,15 @@ describe('waves', () => {
     const { create, sizes } = setUp('openai', () => ({ text: 'No' }));
     const result = await create({ rows: 50, columns: [STRUCTURED] });
     expect([result.error?.code, sizes()]).toEqual(['early_shutdown', [50, 50]]);
+  });
+
+  test('that end in a stop begin no plugin, which might take its refused call for a failure', async () => {
+    const { run, create } = setUp('openai', ({ row }) => row === 0 && { status: 400, code: 'insufficient_quota' });
+    const cell = (_, { models }) => models.a.generate('more #1').catch(() => 'fallback');
+    run.plugins = { columns: { more: { type: 'string', required_columns: ['text'], model_aliases: ['a'], cell } } };
+    const columns = [textColumn('text'), { name: 'more', column_type: 'custom', generator_function: 'more' }];
+    expect(await create({ rows: 3, columns })).toMatchObject({ counts: { cancelled: 3 } });
+    expect(run.calls).toEqual([]);
   });
 
   test('show a whole-batch plugin its whole batch, once, and leave its own calls direct', async () => {

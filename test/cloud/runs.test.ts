@@ -1,6 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { DescribeExecutionCommand, StartExecutionCommand, StopExecutionCommand } from '@aws-sdk/client-sfn';
+import {
+  DescribeExecutionCommand,
+  GetExecutionHistoryCommand,
+  StartExecutionCommand,
+  StopExecutionCommand,
+} from '@aws-sdk/client-sfn';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { collect, systemClock } from '#base';
@@ -8,6 +14,7 @@ import { beginRun, openRun, type RunFolder, type Runtime, runLocally } from '#ru
 import { type Job, operatorSchema, parseJob } from '#schema';
 import { MemoryStore, openStore } from '#store';
 import { root } from '../../scripts/bundle.mjs';
+import { BatchProvider } from '../support/batch-provider.ts';
 import { type ModelServer, startModelServer } from '../support/model-server.ts';
 import { type Cloud, lacks, MODEL_KEY, s3Error, startCloud } from './harness/index.ts';
 import settings from './harness/settings.ts';
@@ -48,10 +55,14 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
   let models: ModelServer;
   let runtime: Runtime;
   let runs = 0;
+  const batchApi = new BatchProvider();
+  const batchServer = batchApi.httpServer();
 
   beforeAll(async () => {
     models = await startModelServer();
-    cloud = await startCloud({ env: { MODEL_URL: models.url } });
+    await new Promise<void>((resolve) => batchServer.listen(0, '127.0.0.1', resolve));
+    const BATCH_URL = `http://127.0.0.1:${(batchServer.address() as AddressInfo).port}/v1`;
+    cloud = await startCloud({ env: { BATCH_URL, MODEL_URL: models.url } });
     cloud.events.delivering = false;
     const operator = operatorSchema.parse({ providers: [models.provider] });
     runtime = { operator, plugins: settings.plugins, env: {}, clock: systemClock, openStore };
@@ -72,6 +83,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   afterAll(async () => {
     cloud?.stop();
+    batchServer.close().closeAllConnections();
     await models.close();
   });
 
@@ -109,6 +121,28 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     expect([execution, models.calls.map(({ prompt }) => prompt)]).toEqual(['SUCCEEDED', [`Row 3: ${CELL} 3`]]);
     expect((await folder.result()).reuse?.columns.note).toEqual({ reused: 19, computed: 1 });
     expect(await account(folder)).toEqual(await account(await runHere(job)));
+  });
+
+  test('sends a chain of three columns as three waves, and a Wait state does the waiting', async () => {
+    const chain = [note, { ...note, name: 'b', prompt: 'b {{ note }}' }, { ...note, name: 'c', prompt: 'c {{ b }}' }];
+    const isRefused = (prompt: string) => prompt.startsWith('Row 23:');
+    models.handler = ({ prompt }) => (isRefused(prompt) ? { status: 400 } : `<${prompt}>`);
+    batchApi.script = ({ prompt }) => isRefused(prompt) && { status: 400 };
+    const looked = new Set();
+    batchApi.isDue = (job) => looked.has(job) || !looked.add(job);
+    const direct = { config: seeded(chain), run_config: { buffer_size: 20 } };
+    const config = { ...direct.config, model_configs: [{ ...model_configs()[0], provider: 'batched' }] };
+    const { store, executionArn } = await start(jobOf({ ...direct, config, batch_api: true }));
+    await cloud.events.settled();
+
+    expect(await account(await openRun(store))).toEqual(await account(await runHere(jobOf(direct))));
+    expect([batchApi.jobs.map(({ size }) => size), batchApi.direct, batchApi.leftovers]).toEqual([
+      [40, 39, 39],
+      [],
+      [],
+    ]);
+    const { events = [] } = await cloud.sfn.send(new GetExecutionHistoryCommand({ executionArn, maxResults: 1000 }));
+    expect(events.filter(({ type }) => type === 'WaitStateEntered')).toHaveLength(3);
   });
 
   test('gives the rows and failures of the local run, and counts them in its metrics', async () => {

@@ -1,4 +1,7 @@
-/** `npm run simulate` runs 100,000 seeds; `-- --seeds N --from K` others; `-- --replay SEED` one, with its trace. */
+/**
+ * `npm run simulate` runs 100,000 seeds; `-- --seeds N --from K` others; `-- --replay SEED` one, with its trace.
+ * `-- --only TEXT` leaves out the seeds whose scenario does not have that in its name.
+ */
 import { parseArgs } from 'node:util';
 import { loadSimulation } from './load.ts';
 
@@ -7,14 +10,17 @@ const { values } = parseArgs({
   options: {
     seeds: { type: 'string', default: '100000' },
     from: { type: 'string', default: '0' },
+    only: { type: 'string', default: '' },
     replay: { type: 'string' },
   },
 });
 const first = Number(values.replay ?? values.from);
 const seeds = values.replay ? 1 : Number(values.seeds);
-let failed = 0;
+let [ran, failed] = [0, 0];
 for (let seed = first; seed < first + seeds; seed++) {
   const { scenario, faults } = drawSchedule(seed);
+  if (!scenario.name.includes(values.only)) continue;
+  ran++;
   if (values.replay) console.log(scenario.name, faults);
   await simulate(scenario, seed, faults, values.replay ? console.log : undefined).catch((error: Error) => {
     failed++;
@@ -23,5 +29,5 @@ for (let seed = first; seed < first + seeds; seed++) {
   });
   if ((seed + 1) % 1000 === 0) console.log(`${seed + 1 - first} seeds, ${failed} failed`);
 }
-console.log(`${seeds - failed} passed, ${failed} failed`);
+console.log(`${ran - failed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;

@@ -133,7 +133,16 @@ function reusing(scenario: Scenario): Scenario {
   };
 }
 
+/** The same job through one vendor's batch API. */
+function inWaves(name: string, vendor: string): Scenario {
+  const direct = AFRESH.find((scenario) => scenario.name === name) as Scenario;
+  const job = JSON.parse(JSON.stringify(direct.job).replaceAll('"provider":"mock"', `"provider":"${vendor}"`));
+  return { ...direct, name: `waves on ${vendor}: ${name}`, job: parseJob({ ...job, batch_api: true }) };
+}
+
 export const SCENARIOS = [
   ...AFRESH,
   ...AFRESH.filter(({ name }) => /^(plain, .* 2|(selection|workflow), .* 4)$/.test(name)).map(reusing),
+  inWaves('budgeted, batches of 4', 'openai'),
+  inWaves('workflow, batches of 4', 'anthropic'),
 ];

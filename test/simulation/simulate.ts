@@ -51,6 +51,8 @@ export async function simulate(scenario: Scenario, seed: number, faults: Faults,
   );
   const { requests } = totalUsage(result.usage);
   assert.ok(requests <= world.answered.length, 'a call was counted twice');
+  assert.deepEqual(world.batchApis.billedTwice, [], 'a line of a batch job was billed twice');
+  assert.deepEqual(world.batchApis.provider.running, [], 'a batch job was left running');
   // A try that overlaps another can't know what that one is paying for.
   if (!world.hasOverlapped) {
     assert.deepEqual(world.paidTwice, [], 'a stored answer was paid for again');

@@ -34,6 +34,11 @@ describe('the real steps on a virtual clock', () => {
     600_000,
   );
 
+  it('bill no line twice after a crash around every seventh write or request of a run in waves', async () => {
+    const waves = SCENARIOS.find(({ name }) => name.startsWith('waves on openai'));
+    expect(await crashEverywhere(waves, {}, 7)).toBeGreaterThan(100);
+  }, 120_000);
+
   it.each(Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, block) => block * SEEDS_PER_TEST))(
     "give the fault-free run's output under a hundred storms from seed %i",
     async (first) => {

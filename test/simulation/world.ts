@@ -5,6 +5,7 @@ import type { Runtime } from '#run';
 import { operatorSchema } from '#schema';
 import { MemoryStore, type Store } from '#store';
 import { VirtualClock } from '../support/virtual-clock.ts';
+import { BATCH_PROVIDERS, BatchApis } from './batch-apis.ts';
 import { FaultyStore, Process } from './process.ts';
 import { answerTo, PLUGINS, TIMEOUT_S } from './scenarios.ts';
 
@@ -37,7 +38,9 @@ export interface Faults {
 
 type Chance = Exclude<keyof Faults, 'lambdaMs' | 'batchTries' | 'crashAt' | 'planted'>;
 
-const OPERATOR = operatorSchema.parse({ providers: [{ name: 'mock', endpoint: 'http://127.0.0.1:9' }] });
+const OPERATOR = operatorSchema.parse({
+  providers: [{ name: 'mock', endpoint: 'http://127.0.0.1:9' }, ...BATCH_PROVIDERS],
+});
 /** A storm is followed by a calm, in which the run has to converge. */
 const MOST_FAULTS = 40;
 /** More in a row would rightly lose the row, and the fault-free run would no longer be the one to compare with. */
@@ -57,6 +60,7 @@ export class World {
   readonly paidTwice: string[] = [];
   /** The moments before and after writes that have passed. */
   points = 0;
+  readonly batchApis = new BatchApis(this);
   readonly #trace = createHash('sha1');
   readonly #storedAt = new Map<string, number>();
   readonly #promptFaults = new Map<string, number>();
@@ -116,6 +120,7 @@ export class World {
 
   forgetStored() {
     this.#storedAt.clear();
+    this.batchApis.forgetBilled();
   }
 
   spawn() {
@@ -127,6 +132,7 @@ export class World {
       openStore: () => new FaultyStore(this.earlier, process),
       deadline: this.clock.now() + lifetime,
       transport: this.#transport(process),
+      batchTransport: this.batchApis.transportFor(process),
     };
     const stopTimer = this.clock.after(lifetime, () => process.kill());
     return { process, runtime, stopTimer, store: new FaultyStore(this.store, process) };

@@ -1,5 +1,5 @@
 /** OpenAI's and Anthropic's batch APIs, and their direct routes, for tests: on loopback, or in memory on any clock. */
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import type { StreamTransport } from '#models';
 import * as shapes from './batch-shapes.ts';
@@ -58,6 +58,8 @@ export class BatchProvider {
   arrange: <T>(results: T[]) => T[] = (results) => results.toReversed();
   /** May replace a reply, or with `lost` drop it. Calling `serve` does what was asked. */
   intercept: (request: Exchange, serve: () => Reply) => Reply | 'lost' = (_, serve) => serve();
+  /** Writes a reply's body, on loopback. */
+  send: (response: ServerResponse, text: string, request: Exchange) => void = (response, text) => response.end(text);
   now = () => Date.now();
   base = 'http://127.0.0.1:9/v1';
   readonly #repeats = new Map<string, number>();
@@ -92,9 +94,11 @@ export class BatchProvider {
       const { method = '', url = '', headers } = incoming;
       const serve = (chunks: Buffer[]) => {
         this.base = `http://${headers.host}/v1`;
-        const reply = this.#answer({ method, url, headers, body: Buffer.concat(chunks) });
-        if (reply === 'lost') response.destroy();
-        else response.writeHead(reply.status, { 'content-type': reply.type }).end(reply.text);
+        const request = { method, url, headers, body: Buffer.concat(chunks) };
+        const reply = this.#answer(request);
+        if (reply === 'lost') return void response.destroy();
+        response.statusCode = reply.status;
+        this.send(response.setHeader('content-type', reply.type), reply.text, request);
       };
       void incoming.toArray().then(serve, () => {});
     });

@@ -123,7 +123,7 @@ const ERRORS: Record<string, typeof RunError> = {
 export function settle(ended: EndedRun, env?: Environment): Run {
   const run = runOf(ended, env);
   const { status, counts, error } = run.result;
-  if (status !== 'failed' && (status !== 'stopped' || counts.produced > 0)) return run;
+  if (status !== 'failed' && (status !== 'stopped' || counts.produced > 0 || error?.code === 'waiting')) return run;
   // A deployment reads the seed after it has accepted the run.
   if (error?.code === 'invalid_job') throw new InvalidJobError({ path: '', message: error.message });
   const Failure = ERRORS[error?.code ?? ''] ?? (status === 'stopped' ? RunStoppedError : RunError);

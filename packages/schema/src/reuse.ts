@@ -25,6 +25,8 @@ const spending = {
   output_tokens: count,
   /** Null when a model that is to be called has no price. */
   cost_usd: z.number().nullable(),
+  /** The same under `batch_api`. `cost_usd` is always for direct calls. */
+  batch_cost_usd: z.number().nullable(),
 };
 
 const columnEstimateSchema = z.object({

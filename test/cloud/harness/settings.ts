@@ -4,11 +4,13 @@ import multiplier from './plugins/multiplier/index.cjs';
 
 // The test deployment. `startCloud({ env })` gives the functions these variables.
 const { MODEL_URL = 'http://127.0.0.1:9/v1', SECOND_URL = MODEL_URL, MAX_RUNS = '3', MODEL_KEY = '' } = process.env;
+const { BATCH_URL = MODEL_URL } = process.env;
 
 export default defineSettings({
   operator: {
     providers: [
       { name: 'local', endpoint: MODEL_URL, api_key: 'MODEL_KEY' },
+      { name: 'batched', endpoint: BATCH_URL, api_key: 'MODEL_KEY', batch_api: true },
       { name: 'second', endpoint: SECOND_URL, api_key: 'MODEL_KEY' },
     ],
   },

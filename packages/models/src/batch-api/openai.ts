@@ -134,7 +134,11 @@ function refusalOf({ errors }: Batch, judgeError: (body: unknown) => Fault): Ref
   const fault = judgeError({ error: all[0] ?? {} });
   const code = /^\w{1,64}$/.exec(all[0]?.code ?? '')?.[0];
   return {
-    fault: { ...fault, detail: `the job failed validation${code ? ` as ${code}` : ''}` },
+    fault: {
+      kind: fault.kind,
+      message: fault.message,
+      detail: `the job failed validation${code ? ` as ${code}` : ''}`,
+    },
     lines: all.flatMap(({ line }) => (line ? line - 1 : [])),
   };
 }

@@ -2,7 +2,7 @@ import { type Random, randomAt, type RandomKey, type Value } from '#base';
 import type { Cell, Column } from '#columns';
 import type { ModelReplies, ModelRequest } from '#models';
 import type { Recollection } from '#reuse';
-import { addModelUsage, CellError, Interrupted } from '#schema';
+import { addModelUsage, CellError, Deferred, Interrupted } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { readImage, saveImage } from '../records/media.ts';
 import { CORRECTION } from './cell-meter.ts';
@@ -24,6 +24,8 @@ export interface Call {
 
 /** Takes the calls that are to wait for a batch API. */
 export interface CallQueue {
+  /** The run is about to stop, so nothing new is to be paid for. */
+  readonly isClosed: boolean;
   /** Returns if the call is to be made now. Throws `Deferred` if it has taken it, or the `CellError` that it came to. */
   offer(call: Call): Promise<void>;
 }
@@ -165,6 +167,7 @@ export class BatchCell implements Cell {
   /** Nothing new is paid for once the run is stopping or the row is lost. */
   checkWanted(): void {
     if (this.#scope.control.stop.aborted || this.#scope.hasEnded(this.row)) throw new Interrupted();
+    if (this.#scope.queue?.isClosed) throw new Deferred();
   }
 
   countCorrection(): void {

@@ -1,7 +1,6 @@
 /** What a job would run and cost. It admits the job into a scratch folder, and goes through its rows without a model. */
 import { counted, type Field, getOwn, onAbort, setOwn, sum } from '#base';
 import type { Reshape } from '#reshape';
-import { totalSpending } from '#reuse';
 import { type ColumnEstimate, type Estimate, FanmillError, type Job, type StageEstimate, stagesOf } from '#schema';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
 import type { Runtime } from '../contract.ts';
@@ -21,6 +20,7 @@ import {
   type State,
   withStage,
 } from '../records/state.ts';
+import { totalAtBothPrices } from '../reuse/bill.ts';
 import { openEarlier } from '../reuse/earlier.ts';
 import { matchPositions } from '../reuse/match.ts';
 import { foreseeing } from '../reuse/reshape-forecast.ts';
@@ -93,14 +93,14 @@ class Estimator {
       const forecast = new StageForecast(run, compiled, await StageReuse.open(run, compiled));
       input = await this.#passOn(compiled, forecast);
       const columns = await forecast.bill.columns(runtime);
-      stages.push({ name, rows: forecast.rows, columns, ...totalSpending(Object.values(columns)) });
+      stages.push({ name, rows: forecast.rows, columns, ...totalAtBothPrices(Object.values(columns)) });
       this.#notes.push(...notesOn(compiled, forecast, job));
     }
     const warnings = this.#state.warnings.filter(({ code }) => code === 'nothing_to_reuse');
     return {
       from: this.#state.reuse?.from ?? null,
       columns: sumColumns(stages),
-      ...totalSpending(stages),
+      ...totalAtBothPrices(stages),
       stages: 'stages' in job ? stages : [],
       notes: [...warnings.map(({ message }) => message), ...this.#notes],
     };
@@ -199,7 +199,7 @@ function sumColumns(stages: StageEstimate[]): Estimate['columns'] {
     const sumOf = (pick: (one: ColumnEstimate) => number): number => sum(both, pick);
     setOwn(total, name, {
       ...column,
-      ...totalSpending(both),
+      ...totalAtBothPrices(both),
       reused: sumOf(({ reused }) => reused),
       to_run: sumOf(({ to_run }) => to_run),
       why: {

@@ -1,7 +1,7 @@
 /** Adds up the cells that a stage would run, and prices them. */
 import { getOwn, type Row, stringifyJson, sum } from '#base';
 import type { Column } from '#columns';
-import { loadTariff } from '#models';
+import { hasBatchApi, loadTariff } from '#models';
 import { type CellCosts, type CellRule, scaled, type Spending, totalSpending } from '#reuse';
 import type { ColumnEstimate, ModelConfig } from '#schema';
 import type { Runtime } from '../contract.ts';
@@ -59,9 +59,11 @@ export class Bill {
       const { reused, why, expected } = this.#tallies.get(column.name) as Tally;
       const to_run = sum(Object.values(why), Number);
       const model = config.models.find(({ alias }) => alias === column.modelAliases[0]);
-      const spending = model
-        ? await priced(this.#perCell(column, model), to_run + expected, model, runtime)
-        : totalSpending([]);
+      const cells = to_run + expected;
+      const price = (isBatch: boolean): Promise<Spending> | Spending =>
+        model ? priced(this.#perCell(column, model), cells, model, runtime, isBatch) : totalSpending([]);
+      // A plugin's calls are always direct.
+      const spending = { ...(await price(false)), batch_cost_usd: (await price(!column.journalled)).cost_usd };
       const tokens = this.#measured(column.name) ? 'measured' : 'guessed';
       const about = model && ({ provider: model.provider, model: model.model, tokens } as const);
       return [
@@ -112,18 +114,27 @@ export class Bill {
   }
 }
 
+type BothPrices = Spending & Pick<ColumnEstimate, 'batch_cost_usd'>;
+
+export function totalAtBothPrices(parts: readonly BothPrices[]): BothPrices {
+  const inBatches = totalSpending(parts.map((part) => ({ ...part, cost_usd: part.batch_cost_usd })));
+  return { ...totalSpending(parts), batch_cost_usd: inBatches.cost_usd };
+}
+
 /** At today's prices, which need not be those that the earlier run paid. */
 async function priced(
   cell: Spending,
   cells: number,
   model: ModelConfig,
   { operator, clock }: Runtime,
+  wantsBatch: boolean,
 ): Promise<Spending> {
   const provider = operator.providers.find(({ name }) => name === model.provider);
   const tariff = await loadTariff(provider, model.model, clock);
   const request = scaled(cell, 1 / cell.requests);
   const tokens = { input: Math.round(request.input_tokens), output: Math.round(request.output_tokens) };
-  const price = tariff({ tokens, images: Number(model.inference_parameters.generation_type === 'image') });
+  const images = Number(model.inference_parameters.generation_type === 'image');
+  const price = tariff({ tokens, images, isBatch: wantsBatch && images === 0 && !!provider && hasBatchApi(provider) });
   const all = scaled({ ...request, cost_usd: price }, cell.requests * cells);
   return totalSpending([
     {

@@ -1,7 +1,7 @@
 /** Brings an ended job's results into the store, and from there into the journals of the batches that asked for them. */
 import { forEachParallel, parseJson, stringifyJson, type Value } from '#base';
 import type { BatchApi, Fault, LineResult, Refusal } from '#models';
-import { addModelUsage, type ModelConfig, type RunErrorInfo, type Usage } from '#schema';
+import { addModelUsage, type ModelConfig, type Usage } from '#schema';
 import { readLines } from '#store';
 import { type Entry, encodeEntries } from '../execute/journal.ts';
 import { batchKey, padded } from '../records/layout.ts';
@@ -41,7 +41,8 @@ export async function fetchResults(move: WaveMove, api: BatchApi, job: JobIn<'ru
   const key = await storeResults(move, job, results());
   const hasAnswers = failed.size < job.lines;
   const faults = [...failed.values()].flatMap(({ fault }) => fault ?? []);
-  const { blames_rows, halt } = verdictOn(move, api, job, faults, hasAnswers);
+  const { blames_rows, stopsFor } = verdictOn(move, job, faults, hasAnswers);
+  const halt = stopsFor && (await move.haltFor(api, stopsFor, faults.length));
   const jobs = move.jobsWith(job, { is: 'fetched', id: job.phase.id, results: key, blames_rows });
   await move.save({ jobs, has_answers: move.wave.has_answers || hasAnswers }, halt);
 }
@@ -56,7 +57,7 @@ export async function noteRefusal(
   const { id } = job.phase;
   const blamed = new Set(lines);
   if (blamed.size === 0 || blamed.size >= Math.min(job.lines, TELLING_LINES) || fault.kind === 'unknown_model') {
-    return move.save({ jobs: move.jobsWith(job, { is: 'spent', id }) }, api.haltFor(fault, job.lines));
+    return move.save({ jobs: move.jobsWith(job, { is: 'spent', id }) }, await move.haltFor(api, fault, job.lines));
   }
   const invalid = lineIdsOf(job).flatMap((line, at) => (blamed.has(at) ? { id: line, isInvalid: true as const } : []));
   const results = await storeResults(move, job, invalid);
@@ -82,12 +83,11 @@ async function storeResults(
 /** As with direct calls, a fault is a row's own only while the model answers others. A job's own status proves nothing. */
 function verdictOn(
   { context }: WaveMove,
-  api: BatchApi,
   job: ProviderJob,
   faults: Fault[],
   hasAnswers: boolean,
-): { blames_rows: boolean; halt?: RunErrorInfo } {
-  const stop = (fault: Fault) => ({ blames_rows: false, halt: api.haltFor(fault, faults.length) });
+): { blames_rows: boolean; stopsFor?: Fault } {
+  const stop = (stopsFor: Fault) => ({ blames_rows: false, stopsFor });
   const spent = faults.find(({ kind }) => kind === 'quota');
   if (spent) return stop(spent);
   if (hasAnswers) return { blames_rows: true };

@@ -40,6 +40,10 @@ export class Outbox implements CallQueue {
     this.#gateway = gateway;
   }
 
+  get isClosed(): boolean {
+    return this.#gateway === null;
+  }
+
   async offer({ cell, alias, request, random, key, nth, earlierCalls, isFromPlugin }: Call): Promise<void> {
     const { position: row, column } = cell;
     const notes = (name: string): unknown[] => this.#journal.recallAll(row, column, name);
@@ -57,7 +61,7 @@ export class Outbox implements CallQueue {
 
   /** Whether the rows that a try left unfinished are waiting for a wave, and not for more time. */
   get explainsOpenRows(): boolean {
-    return !this.#batch.context.control.stop.aborted && (!this.#gateway || this.#wanted.length > 0);
+    return !this.#batch.context.control.stop.aborted && (this.isClosed || this.#wanted.length > 0);
   }
 
   /**
@@ -67,7 +71,7 @@ export class Outbox implements CallQueue {
   async close(): Promise<boolean> {
     const { context, open, item } = this.#batch;
     const { store, control, generation } = context;
-    if (this.#gateway && !control.halt) {
+    if (!this.isClosed && !control.halt) {
       await this.#journal.flush();
       const wave = { generation, number: (open.sweep ?? FIRST_SWEEP).number };
       await writeAsks({ store, round: open.round, wave }, item.batch, this.#wanted);

@@ -42,7 +42,7 @@ export async function sendJob(move: WaveMove, backlog: Backlog): Promise<void> {
     file = await cut.api.upload(cargo, move.abort);
   } catch (error) {
     if (!(error instanceof BatchApiError) || (error.isPassing && !move.hasFailedTooLong)) throw error;
-    return move.save({}, cut.api.haltFor(error.fault, 1));
+    return move.save({}, await move.haltFor(cut.api, error.fault));
   }
   const sent_at = move.now;
   const mayTakeMs = context.driver.separateProcesses ? SENDING_MS + (file === null ? cut.bytes / 1000 : 0) : null;
@@ -89,12 +89,12 @@ async function start(
     if (!error.isRefusal) {
       const phase = { is: 'sending', sender: '', sure_at: move.now + SETTLING_MS } as const;
       const change = { jobs: move.jobsWith(job, phase), failing_since: move.wave.failing_since ?? move.now };
-      return await move.save(change, move.hasFailedTooLong ? api.haltFor(error.fault, 1) : undefined);
+      return await move.save(change, move.hasFailedTooLong ? await move.haltFor(api, error.fault) : undefined);
     }
     const isTooMuch = error.fault.kind === 'throttled' || (error.status === 413 && job.lines > 1);
     await discardUpload(move, api, job.file);
     if (isTooMuch) await move.save(...afterFullQueue(move, api, job));
-    else await move.save({ jobs: move.jobsWithout(job) }, api.haltFor(error.fault, 1));
+    else await move.save({ jobs: move.jobsWithout(job) }, await move.haltFor(api, error.fault));
   } finally {
     for (const cancel of cancels) cancel();
   }

@@ -1,6 +1,8 @@
-import type { BatchGateway } from '#models';
-import type { RunErrorInfo } from '#schema';
+import type { BatchApi, BatchGateway, Fault } from '#models';
+import { Halt, type RunErrorInfo } from '#schema';
 import type { RunContext } from '../context/context.ts';
+import { IF_ABSENT } from '../records/io.ts';
+import { generationKey } from '../records/layout.ts';
 import {
   type LoadedState,
   loadState,
@@ -65,6 +67,16 @@ export class WaveMove {
     const first = this.halt ?? (halt ? { code: halt.code, message: halt.message } : null);
     const open = { ...this.open, sweep: { ...(this.open.sweep ?? FIRST_SWEEP), halt: first } };
     await saveState(this.context.store, { ...withRound(state, open.stage, round), open }, tag);
+  }
+
+  /** The provider's own words may quote a row, so they go into a file that the message names. */
+  async haltFor(api: BatchApi, fault: Fault, requests = 1): Promise<Halt> {
+    const { store, generation } = this.context;
+    const halt = api.haltFor(fault, requests);
+    if (!fault.message) return halt;
+    const key = generationKey(generation, 'provider-message.txt');
+    await store.put(key, `${fault.message}\n`, IF_ABSENT);
+    return new Halt(halt.code, `${halt.message} What the provider said is in the run's ${key}.`);
   }
 
   /** The next move, if the state is still this generation's and a wave is still out. */

@@ -58,12 +58,12 @@ async function create(job: string, flags: CreateFlags, command: Command, termina
   const client = new Client(await backendFor(flags), watch.onLoad);
   const resumeCommand = (location: string): string => {
     if (flags.remote === undefined) {
-      const kept = givenFlags(command, ['out', 'artifactPath', 'resume', 'rerunFrom']);
+      const kept = givenFlags(command, ['out', 'artifactPath', 'resume', 'rerunFrom', 'wait']);
       return commandLine('create', job, ...kept, '--out', location, '--resume');
     }
     // The folder that a remote run is downloaded into remembers which run that is.
     if (flags.out === undefined) return commandLine('resume', location);
-    return commandLine('create', job, ...givenFlags(command, ['resume', 'rerunFrom']), '--resume');
+    return commandLine('create', job, ...givenFlags(command, ['resume', 'rerunFrom', 'wait']), '--resume');
   };
   const options = {
     ...(await jobOptions(flags)),

@@ -35,8 +35,12 @@ export function addEstimate(program: Command, terminal: Terminal): void {
 }
 
 function estimateLines(estimate: Estimate, { paint, width }: Terminal): string[] {
-  const { requests, input_tokens, output_tokens, cost_usd, stages, columns } = estimate;
-  const price = cost_usd === null ? '' : `, ${dollars(cost_usd)}`;
+  const { requests, input_tokens, output_tokens, cost_usd, batch_cost_usd, stages, columns } = estimate;
+  const inBatches =
+    batch_cost_usd === null || batch_cost_usd === cost_usd
+      ? ''
+      : ` with direct calls or ${dollars(batch_cost_usd)} with --batch-api`;
+  const price = cost_usd === null ? '' : `, ${dollars(cost_usd)}${inBatches}`;
   const total =
     requests === 0
       ? 'no model calls'

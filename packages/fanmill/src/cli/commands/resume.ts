@@ -33,7 +33,7 @@ export function addResume(program: Command, terminal: Terminal): void {
       const watch = new Watch(terminal, flags);
       const client = new Client(await backendFor(flags, run));
       const options = {
-        ...watch.resumable(() => commandLine('resume', run, ...givenFlags(command, ['rerunFrom']))),
+        ...watch.resumable(() => commandLine('resume', run, ...givenFlags(command, ['rerunFrom', 'wait']))),
         num_records: flags.numRecords,
         budget: budgetOf(flags),
         ...reviewOptions(flags),
