@@ -4,6 +4,8 @@ import { forEachParallel, mapOrdered } from '#base';
 
 /** How much text a step holds at once. */
 export const HELD_BYTES = 16 * 2 ** 20;
+/** A file is copied several times on its way to the store and back, so it is kept small. */
+const FILE_BYTES = 2 ** 20;
 const LINE_OVERHEAD = 48;
 
 /** Where a join keeps its files, and how it goes on after a deadline. */
@@ -35,23 +37,22 @@ export type Buckets = z.output<typeof bucketsSchema>;
 export class BucketWriter {
   readonly #place: Workplace;
   readonly #written: Buckets;
-  #held = new Map<number, string[]>();
+  #held = new Map<number, { lines: string[]; bytes: number }>();
   #heldBytes = 0;
+  /** It is time to flush. */
+  isFull = false;
 
   constructor(place: Workplace, prefix: string, saved?: Buckets) {
     this.#place = place;
     this.#written = saved ?? { prefix, spills: [], lines: 0, bytes: 0 };
   }
 
-  get isFull(): boolean {
-    return this.#heldBytes >= HELD_BYTES;
-  }
-
   add(bucket: number, line: string): void {
-    const lines = this.#held.get(bucket);
-    if (lines) lines.push(line);
-    else this.#held.set(bucket, [line]);
+    const file = this.#held.get(bucket) ?? { lines: [], bytes: 0 };
+    if (file.lines.push(line) === 1) this.#held.set(bucket, file);
+    file.bytes += line.length;
     this.#heldBytes += line.length + LINE_OVERHEAD;
+    this.isFull ||= file.bytes >= FILE_BYTES || this.#heldBytes >= HELD_BYTES;
     this.#written.lines++;
     this.#written.bytes += line.length;
   }
@@ -60,9 +61,11 @@ export class BucketWriter {
   async flush(): Promise<Buckets> {
     const held = this.#held;
     if (held.size === 0) return this.#written;
-    [this.#held, this.#heldBytes] = [new Map(), 0];
+    [this.#held, this.#heldBytes, this.isFull] = [new Map(), 0, false];
     const name = `${this.#written.spills.length}-${this.#place.uniqueName()}`;
-    await forEachParallel(held, 16, ([bucket, lines]) => this.#place.write(fileOf(this.#written, bucket, name), lines));
+    await forEachParallel(held, 16, ([bucket, { lines }]) =>
+      this.#place.write(fileOf(this.#written, bucket, name), lines),
+    );
     this.#written.spills.push({ name, buckets: [...held.keys()] });
     return this.#written;
   }
@@ -71,9 +74,7 @@ export class BucketWriter {
 /** A bucket's lines in the order in which they were added, a file at a time. */
 export function readBucket(place: Pick<Workplace, 'read'>, written: Buckets, bucket: number): AsyncIterable<string[]> {
   const spills = written.spills.filter(({ buckets }) => buckets.includes(bucket));
-  // The more buckets a spill has, the smaller is each of its files.
-  const width = Math.min(16, spills[0]?.buckets.length ?? 1);
-  return mapOrdered(spills, width, ({ name }) => place.read(fileOf(written, bucket, name)));
+  return mapOrdered(spills, 4, ({ name }) => place.read(fileOf(written, bucket, name)));
 }
 
 function fileOf({ prefix }: Buckets, bucket: number, spill: string): string {
