@@ -178,6 +178,18 @@ describe("a cell's inputs", () => {
   });
 });
 
+test('a column whose replies were cut off goes on warning until it is run again', async () => {
+  const shelf = new Shelf();
+  shelf.model = () => 'and so…';
+  await shelf.run('A', jobOf([first]));
+  shelf.model = () => 'whole';
+  const codesOf = async (name: string, settings: object) =>
+    (await shelf.run(name, jobOf([first], settings))).warnings.map(({ code }) => code);
+  expect(await codesOf('B', { reuse_from: 'A' })).toEqual(['reused_truncated_text']);
+  expect(await codesOf('C', { reuse_from: 'B' })).toEqual(['reused_truncated_text']);
+  expect(await codesOf('D', { reuse_from: 'C', refresh: ['first'] })).toEqual([]);
+});
+
 describe('a skipped cell', () => {
   const skipping = (id: string) => ({ skip: { when: `{{ id == '${id}' }}`, value: 'none' } });
 

@@ -118,7 +118,10 @@ export class Shelf {
     else this.asked.push(prompt);
     const text = isProbe ? 'Hello' : this.model(prompt, model);
     if (text === null) return { ok: false, fault: REJECTED };
-    const reply = request.kind === 'image' ? { images: [PNG] } : { text, finish: 'stop' as const };
+    const reply =
+      request.kind === 'image'
+        ? { images: [PNG] }
+        : { text, finish: text.endsWith('…') ? ('length' as const) : ('stop' as const) };
     return { ok: true, reply, tokens: { input: 4 * prompt.length, output: 60 } };
   };
 }

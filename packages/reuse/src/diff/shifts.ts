@@ -28,7 +28,7 @@ export class Shifts {
       }
     } else if (!Array.isArray(a) && !Array.isArray(b)) {
       const tally = this.#tallyOf(path, depth);
-      if (tally?.counts || tally?.numbers) count(tally, toPlain(a) as Scalar, toPlain(b) as Scalar);
+      if (tally?.counts || tally?.numbers) count(tally, scalarOf(a, path), scalarOf(b, path));
     }
   }
 
@@ -55,6 +55,12 @@ export class Shifts {
 }
 
 type Scalar = string | number | bigint | boolean | null;
+
+/** A judge's scores are stored as text. */
+function scalarOf(value: Value, path: string): Scalar {
+  const isScore = typeof value === 'string' && path.endsWith('.score') && /^-?\d+$/.test(value);
+  return isScore ? Number(value) : (toPlain(value) as Scalar);
+}
 
 function count(tally: Tally, a: Scalar, b: Scalar): void {
   tally.isChanged ||= !Object.is(a, b);

@@ -10,7 +10,7 @@ import {
   type Matching,
   type PastRow,
 } from '#reuse';
-import { stagesOf, type Warning } from '#schema';
+import { stagesOf } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { cellCountsOf } from '../ledger/reuse.ts';
@@ -25,6 +25,7 @@ import { viewStage } from '../rounds/stage-view.ts';
 import { readingEarlier, type SourceRun } from './earlier.ts';
 import { keysOf, matchingBetween } from './keys.ts';
 import { PastStage } from './past-stage.ts';
+import { reuseWarnings } from './warnings.ts';
 import { reuseKey, type Site, storeFor, workplaceAt } from './workplace.ts';
 
 const SAMPLE_ROWS = 100;
@@ -35,7 +36,7 @@ export function siteOf({ store, runtime, checkpoints }: Taker): Site {
   return { store, scratch: runtime.scratch, checkpoints, uniqueName: () => uniqueName(runtime) };
 }
 
-/** `state` is the new run's, and gets a warning if the two runs have nothing in common. */
+/** `state` is the new run's, and gets the warnings. */
 export async function takeEarlier(context: Taker, earlier: SourceRun, state: State): Promise<ReuseState> {
   const { store, job, runtime, generation } = context;
   const matching = matchingBetween(earlier, { job, state });
@@ -48,7 +49,7 @@ export async function takeEarlier(context: Taker, earlier: SourceRun, state: Sta
     setOwn(manifest.stages, name, taken.stage);
     setOwn(costs, name, taken.costs);
   }
-  state.warnings.push(...warningsOf(earlier, manifest));
+  state.warnings.push(...reuseWarnings(earlier, { job, state }, manifest));
   const key = reuseKey(generation, 'matched', `manifest.${uniqueName(runtime)}.json`);
   await store.put(key, encodeChecked(manifest));
   const refreshed = state.outline.flatMap(({ name: stage, columns }) =>
@@ -137,19 +138,4 @@ async function copyImages(earlier: SourceRun, paths: Set<string>, target: Store,
     const folder = isOwn ? MEDIA : (await readManifest(store, state.reuse as ReuseState)).images;
     await target.put(prefix + path, await readBytes(store, folder + path));
   });
-}
-
-function warningsOf(earlier: SourceRun, { matching, stages }: Manifest): Warning[] {
-  if (Object.keys(stages).length > 0) return [];
-  const why = matching
-    ? `stages match by name, and it began only ${stringifyJson(earlier.state.stages.map(({ name }) => name))}`
-    : 'its seed and this one have no column in common';
-  return [
-    {
-      code: 'nothing_to_reuse',
-      column: null,
-      message: `Nothing can be reused from ${earlier.store.location}: ${why}.`,
-      count: 1,
-    },
-  ];
 }

@@ -1,0 +1,45 @@
+import { getOwn, stringifyJson } from '#base';
+import { changeOf } from '#reuse';
+import { stagesOf, type Warning } from '#schema';
+import { stageKey } from '../job/paths.ts';
+import type { RunView } from '../ledger/run-view.ts';
+import type { Manifest } from '../records/reuse.ts';
+import type { SourceRun } from './earlier.ts';
+import { definitionsIn } from './recipes.ts';
+
+const CUT_OFF = 'reused_truncated_text';
+
+export function reuseWarnings(earlier: SourceRun, run: RunView, manifest: Manifest): Warning[] {
+  if (Object.keys(manifest.stages).length > 0) return cutOffReplies(earlier, run, manifest);
+  const why = manifest.matching
+    ? `stages match by name, and it began only ${stringifyJson(earlier.state.stages.map(({ name }) => name))}`
+    : 'its seed and this one have no column in common';
+  const message = `Nothing can be reused from ${earlier.store.location}: ${why}.`;
+  return [{ code: 'nothing_to_reuse', column: null, message, count: 1 }];
+}
+
+/** A run counts its cut-off replies and does not mark them, so the warning follows the column for as long as it is reused. */
+function cutOffReplies({ state }: SourceRun, run: RunView, manifest: Manifest): Warning[] {
+  return stagesOf(run.job).flatMap((stage, index) => {
+    const own =
+      state.stages.find(({ name }) => name === stage.name)?.rounds.flatMap(({ tally }) => tally.warnings) ?? [];
+    const inherited = state.warnings.filter((warning) => (warning.stage ?? stage.name) === stage.name);
+    const columns = [...own, ...inherited]
+      .filter(({ code }) => code === 'truncated_text' || code === CUT_OFF)
+      .map(({ column }) => column);
+    const before = getOwn(manifest.stages, stage.name)?.definitions ?? [];
+    const message =
+      'an earlier run kept replies that were cut off at the token limit, and they may be among those reused; raise max_tokens';
+    return definitionsIn(run, index)
+      .filter((now) => columns.includes(now.name))
+      .filter(
+        (now) =>
+          changeOf(
+            before.find(({ name }) => name === now.name),
+            now,
+            run.job.refresh.includes(now.name),
+          ) === null,
+      )
+      .map(({ name }) => ({ code: CUT_OFF, ...stageKey(run.job, stage), column: name, message, count: 1 }));
+  });
+}
