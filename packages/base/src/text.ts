@@ -16,7 +16,7 @@ export function announcedEncoding(head: Uint8Array): { encoding: string; markByt
  * A near tie, or a letter or two, goes to the commonest: alone, chardet misread 12 of 196 English tables in it.
  */
 export async function guessEncoding(bytes: Uint8Array): Promise<string> {
-  const matches = (await import('chardet')).analyse(bytes);
+  const matches = (await import('chardet')).default.analyse(bytes);
   const western = matches.find(({ name }) => name === 'windows-1252' || name === 'ISO-8859-1')?.confidence ?? 0;
   const best =
     bytes.filter((byte) => byte > 127).length > 2 && matches.find(({ confidence }) => confidence > western + 5);

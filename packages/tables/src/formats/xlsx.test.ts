@@ -112,6 +112,17 @@ test('a merged cell has its value in each row, and a heading stays in its column
   expect(notes).toContain('"region", a merged cell\'s value is repeated in 1 more cell');
 });
 
+test('a header of two rows gives the names of the lower, and those merged into it', async () => {
+  const Data = [
+    ['id', 'Item'],
+    [null, 'name', 'size'],
+    ['a', 'b', 'c'],
+  ];
+  const { rows, notes } = await loadFile('header.xlsx', workbook({ Data }, ['A1:A2', 'B1:C1']), { idColumn: 'id' });
+  expect(rows).toEqual([{ id: 'a', name: 'b', size: 'c' }]);
+  expect(notes).toContain('merged over the rows 1 to 2');
+});
+
 test('formulas without results and numbers that show zeros are noted, and an empty result is not', async () => {
   const [bare, empty] = [
     { formula: 'A2*2', value: '' },

@@ -2,11 +2,11 @@ import { counted, messageOf, suggest } from '#base';
 import { FanmillError } from '#schema';
 import { PAGE, textLength } from '../cells.ts';
 import { badSeed, type Format, type Position, type SeedFile, type Settings } from '../format.ts';
-import { findHeader, type Header, likelyHeader, namesWanted, SAMPLE_ROWS } from '../grid/header.ts';
+import { type Header, likelyHeader, namesWanted, SAMPLE_ROWS } from '../grid/header.ts';
 import { gridReader, gridSurveyor } from '../grid/rows.ts';
 import { checkUnpacked } from '../xlsx/archive.ts';
 import { type Book, openBook } from '../xlsx/book.ts';
-import { mergedNames, mergeFiller } from '../xlsx/merges.ts';
+import { mergedHeader, mergeFiller } from '../xlsx/merges.ts';
 import { type Outline, outlineOf } from '../xlsx/outline.ts';
 import { type SheetOptions, type SheetRow, sheetRows } from '../xlsx/sheet-rows.ts';
 import { settleSheet, storedCounter } from '../xlsx/stored-types.ts';
@@ -59,11 +59,10 @@ async function detect(file: SeedFile, settings: Settings): Promise<SheetLayout> 
   const outline = await outlineFor(file, book, path);
   noteOutline(file, outline, settings);
   const rows = await firstRows(book, path, outline.width, settings);
-  const header = findHeader(file, rows, settings);
-  const names = mergedNames(outline.merges, header, rows);
+  const header = mergedHeader(file, outline.merges, rows, settings);
   const { decimal = '.' } = settings.options;
-  if (decimal === ',' || names.some((name, index) => name !== header.names[index])) settings.revise();
-  return { path, header: { ...header, names }, width: names.length, decimal };
+  if (decimal === ',') settings.revise();
+  return { path, header, width: header.names.length, decimal };
 }
 
 function noteOutline({ name }: SeedFile, { errors, hiddenRows }: Outline, { note }: Settings): void {

@@ -1,4 +1,5 @@
-import type { Header } from '../grid/header.ts';
+import type { SeedFile, Settings } from '../format.ts';
+import { findHeader, type Header, likelyHeader } from '../grid/header.ts';
 import type { Merge } from './outline.ts';
 import type { SheetRow } from './sheet-rows.ts';
 
@@ -28,12 +29,24 @@ export function mergeFiller(merges: Merge[], { line: headerLine, names }: Header
   };
 }
 
-/** In a header of two rows, a name may be merged down from the upper one. */
-export function mergedNames(merges: Merge[], { line, names }: Header, rows: SheetRow[]): string[] {
-  const filled = [...names];
-  for (const { top, left } of merges.filter((merge) => merge.top < line && merge.bottom >= line)) {
-    const name = rows.find((row) => row.line === top)?.value[left]?.trim();
-    if (name && filled[left] === '' && !filled.includes(name)) filled[left] = name;
+/** In a header of several rows the names are in the last, or are merged down into it from above. */
+export function mergedHeader(file: SeedFile, merges: Merge[], rows: SheetRow[], settings: Settings): Header {
+  const top = settings.options.header_row === undefined ? likelyHeader(rows, settings)?.line : undefined;
+  const bottoms = new Set(
+    merges.filter((merge) => merge.top === top && merge.bottom > top).map(({ bottom }) => bottom),
+  );
+  const last = rows.findLast(({ line }) => bottoms.has(line));
+  const options = { ...settings.options, header_row: last?.line ?? settings.options.header_row };
+  const header = findHeader(file, rows, { ...settings, options });
+  if (last)
+    settings.note(
+      `${file.name}: the header is merged over the rows ${top} to ${last.line}. read_options.header_row chooses one.`,
+    );
+  const names = [...header.names];
+  for (const { top: from, left } of merges.filter((merge) => merge.top < header.line && merge.bottom >= header.line)) {
+    const name = rows.find((row) => row.line === from)?.value[left]?.trim();
+    if (name && names[left] === '' && !names.includes(name)) names[left] = name;
   }
-  return filled;
+  if (last || names.some((name, index) => name !== header.names[index])) settings.revise();
+  return { ...header, names };
 }
