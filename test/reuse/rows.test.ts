@@ -171,6 +171,35 @@ describe('a workflow', () => {
     expect((await shelf.diff('A', 'B')).columns).toMatchObject({ first: { changed: 6 }, last: { changed: 0 } });
   });
 
+  test('that stops at a target keeps what it was given for the later stages, and passes it on', async () => {
+    const shelf = new Shelf();
+    const jobWith = (more: object) => workflow(records('a', 'b'), [tag, text('first', '1 {{ tag }}')], more);
+    const a = await shelf.run('A', jobWith({}));
+    await shelf.run('B', jobWith({ reuse_from: 'A', targets: ['one'] }));
+    shelf.stores.delete('A');
+    for (const [name, more] of [
+      ['C', { reuse_from: 'B' }],
+      ['B', { resume: 'always' }],
+    ] as const) {
+      const { rows, asked } = await shelf.run(name, jobWith(more));
+      expect([rows, asked]).toEqual([a.rows, []]);
+    }
+  });
+
+  test('pays only for the rows that a review edited', async () => {
+    const shelf = new Shelf();
+    const stages = [
+      { name: 'one', config: configOf(records('a', 'b', 'c'), [text('first', '1 {{ id }}')]) },
+      { name: 'two', config: configOf(null, [text('last', '2 {{ first }}')]) },
+    ];
+    await shelf.run('A', { stages, ...byId });
+    const [a, , c] = await shelf.rows('A', 'one');
+    const stage_output_overrides = { one: { seed_type: 'df', df: [c, { ...a, first: 'mended' }] } };
+    const job = { stages, ...byId, reuse_from: 'A', stage_output_overrides };
+    expect((await shelf.estimate(job)).requests).toBe(1);
+    expect((await shelf.run('B', job)).asked).toEqual(['2 mended']);
+  });
+
   test('is estimated through its callback', async () => {
     const shelf = new Shelf();
     shelf.plugins = { callbacks: { last: { select: async (rows) => (await collect(rows)).slice(-1) } } };

@@ -77,7 +77,7 @@ export function readBucket(place: Pick<Workplace, 'read'>, written: Buckets, buc
   return mapOrdered(spills, 4, ({ name }) => place.read(fileOf(written, bucket, name)));
 }
 
-function fileOf({ prefix }: Buckets, bucket: number, spill: string): string {
+export function fileOf({ prefix }: Buckets, bucket: number, spill: string): string {
   return `${prefix}/${bucket}.${spill}.lines`;
 }
 

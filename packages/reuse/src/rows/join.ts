@@ -11,6 +11,7 @@ import {
   type Buckets,
   bucketsSchema,
   BucketWriter,
+  fileOf,
   HELD_BYTES,
   readBucket,
   splitLine,
@@ -66,6 +67,26 @@ export async function fileRows(place: Workplace, prefix: string, pages: KeyedPag
     },
   );
   return { ...buckets, count };
+}
+
+/** Copies filed rows from one place to another. */
+export async function copyFiled(
+  from: Pick<Workplace, 'read'>,
+  to: Workplace,
+  filed: Filed,
+  prefix: string,
+): Promise<Filed> {
+  const copy = { ...filed, prefix };
+  await to.resumable<number, null>(prefix, async ({ saved = 0, checkpoint }) => {
+    for (const [at, { name, buckets }] of [...filed.spills.entries()].slice(saved)) {
+      await forEachParallel(buckets, 8, async (bucket) =>
+        to.write(fileOf(copy, bucket, name), await from.read(fileOf(filed, bucket, name))),
+      );
+      await checkpoint(() => at + 1);
+    }
+    return null;
+  });
+  return copy;
 }
 
 export interface Join {

@@ -1,7 +1,7 @@
 /** Checks `reuse_from` and `refresh`, as far as that needs no look at the earlier run. */
 import { sep } from 'node:path';
 import { suggest } from '#base';
-import { InvalidJobError, type Job, type Problem, stagesOf } from '#schema';
+import { InvalidJobError, type Job, type Problem, allStagesOf } from '#schema';
 import type { Store } from '#store';
 import { RunExistsError } from './errors.ts';
 
@@ -9,7 +9,7 @@ export function checkRefresh(job: Job): Problem[] {
   if (job.refresh.length > 0 && job.reuse_from === null) {
     return [{ path: 'refresh', message: 'applies only with an earlier run to reuse. Name one, or remove this.' }];
   }
-  const generated = stagesOf(job)
+  const generated = allStagesOf(job)
     .flatMap(({ config }) => config.columns)
     .filter(({ column_type }) => column_type !== 'seed-dataset')
     .map(({ name }) => name);

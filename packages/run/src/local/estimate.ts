@@ -30,6 +30,7 @@ import { unknownCells } from '../reuse/unknown.ts';
 import { withScratch } from '../reuse/workplace.ts';
 import { enterStage } from '../rounds/enter.ts';
 import type { TracedRow } from '../rounds/output.ts';
+import { takeReviewed } from '../rounds/reviewed.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { inputRows } from '../rows/order.ts';
@@ -84,8 +85,8 @@ class Estimator {
     let input: StageInput | null = null;
     for (const [index, { name }] of stagesOf(job).entries()) {
       const compiled = await compiler.stage(this.#state, index);
+      input &&= await this.#asReviewed(index, input);
       if (input && inputRows(input) === 0) break;
-      input = overrideFor(job, this.#state.overrides, index) ?? input;
       if (input)
         this.#state = { ...this.#state, stages: [...this.#state.stages, enterStage(this.#context, compiled, input)] };
       if (compiled.reshape) await this.#reshape(compiled, compiled.reshape);
@@ -120,6 +121,16 @@ class Estimator {
       for await (const { row, origin } of chosen) yield [{ row: { ...unknownCells(fields), ...row }, origin }];
     }
     return this.#write(`chosen-${index}`, callback.fields, filled(callback.fields));
+  }
+
+  async #asReviewed(index: number, input: StageInput): Promise<StageInput> {
+    const reviewed = overrideFor(this.#context.job, this.#state.overrides, index);
+    if (!reviewed) return input;
+    const rows = this.#read(input);
+    async function* heads(): AsyncGenerator<TracedRow['origin']> {
+      for await (const { origin } of rows) yield origin;
+    }
+    return (await takeReviewed(this.#context, this.#state, index, reviewed, heads())).input;
   }
 
   async #reshape(compiled: CompiledStage, reshape: Reshape): Promise<void> {

@@ -1,7 +1,7 @@
 /** A stage's column definitions, from what its run stores. */
 import type { Plugins } from '#columns';
 import { type Bindings, bindingsOf, type Definition, definitionsOf, lastingBindings } from '#reuse';
-import { type Stage, stagesOf } from '#schema';
+import { type Stage, allStagesOf } from '#schema';
 import type { StageOutline } from '../contract.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import type { RunView } from '../ledger/run-view.ts';
@@ -18,7 +18,7 @@ export function bindingsFor(compiled: CompiledStage[], plugins: Plugins, before:
 export function definitionsIn({ job, state }: RunView, index: number): Definition[] {
   const { seed_columns, columns } = state.outline[index] as StageOutline;
   return definitionsOf({
-    config: (stagesOf(job)[index] as Stage).config,
+    config: (allStagesOf(job)[index] as Stage).config,
     seedColumns: seed_columns,
     columns,
     bindings: state.bindings?.[index] ?? {},

@@ -4,17 +4,18 @@ import {
   bucketsFor,
   type CellCosts,
   cellCostsOf,
+  copyFiled,
   encodePastRow,
   fileRows,
   type KeyedPages,
   type Matching,
   type PastRow,
 } from '#reuse';
-import { stagesOf } from '#schema';
+import { allStagesOf } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { cellCountsOf } from '../ledger/reuse.ts';
-import { encodeChecked } from '../records/checked.ts';
+import { encodeChecked, readCheckedLines } from '../records/checked.ts';
 import { readBytes } from '../records/io.ts';
 import { MEDIA } from '../records/layout.ts';
 import { uniqueName } from '../records/names.ts';
@@ -42,18 +43,19 @@ export async function takeEarlier(context: Taker, earlier: SourceRun, state: Sta
   const matching = matchingBetween(earlier, { job, state });
   const manifest: Manifest = { matching, images: reuseKey(generation, 'earlier', ''), stages: {} };
   const costs: Record<string, CellCosts> = {};
-  const names = stagesOf(job).map(({ name }) => name);
-  for (const [index, { name }] of earlier.state.stages.entries()) {
-    if (!matching || !names.includes(name)) continue;
-    const taken = await readingEarlier(() => takeStage(context, { earlier, index, state, matching, manifest }));
+  for (const { name } of allStagesOf(job)) {
+    const index = earlier.state.stages.findIndex((stage) => stage.name === name && stage.rounds.length > 0);
+    const taking = matching && { earlier, index, name, state, matching, manifest };
+    const taken = taking && (await readingEarlier(() => (index < 0 ? passOnStage : takeStage)(context, taking)));
+    if (!taken) continue;
     setOwn(manifest.stages, name, taken.stage);
     setOwn(costs, name, taken.costs);
   }
   state.warnings.push(...reuseWarnings(earlier, { job, state }, manifest));
   const key = reuseKey(generation, 'matched', `manifest.${uniqueName(runtime)}.json`);
   await store.put(key, encodeChecked(manifest));
-  const refreshed = state.outline.flatMap(({ name: stage, columns }) =>
-    columns.filter(({ name }) => job.refresh.includes(name)).map(({ name: column }) => ({ stage, column })),
+  const refreshed = allStagesOf(job).flatMap(({ name: stage, config }) =>
+    config.columns.filter(({ name }) => job.refresh.includes(name)).map(({ name: column }) => ({ stage, column })),
   );
   const isSameSeed = earlier.state.random_seed === state.random_seed;
   return {
@@ -67,13 +69,45 @@ export async function takeEarlier(context: Taker, earlier: SourceRun, state: Sta
 
 interface Taking {
   earlier: SourceRun;
+  /** The stage's place in the earlier run, and its name. */
   index: number;
+  name: string;
   state: State;
   matching: Matching;
   manifest: Manifest;
 }
 
-async function takeStage(context: Taker, taking: Taking): Promise<{ stage: EarlierStage; costs: CellCosts }> {
+interface Taken {
+  stage: EarlierStage;
+  costs: CellCosts;
+}
+
+/** A stage that the earlier run never came to has what that run was given for it, if it reused another in turn. */
+async function passOnStage(
+  context: Taker,
+  { earlier, name, state, matching, manifest }: Taking,
+): Promise<Taken | null> {
+  const { reuse, random_seed } = earlier.state;
+  const given = reuse && (await readManifest(earlier.store, reuse));
+  const stage = getOwn(given?.stages ?? {}, name);
+  if (!stage || !given || stringifyJson(given.matching) !== stringifyJson(matching)) return null;
+  const prefix = reuseKey(context.generation, 'earlier', `given-${Object.keys(manifest.stages).length}`);
+  const site = siteOf(context);
+  const source = { read: (key: string) => readCheckedLines(earlier.store, key) };
+  const filed = await copyFiled(source, workplaceAt(site), stage.filed, prefix);
+  if (stage.definitions.some(({ type }) => type === 'image')) {
+    for await (const { key } of earlier.store.list(`${given.images}images/`)) {
+      const copy = manifest.images + key.slice(given.images.length);
+      await storeFor(site, copy).put(copy, await readBytes(earlier.store, key));
+    }
+  }
+  return {
+    stage: { ...stage, filed, draws: random_seed === state.random_seed ? stage.draws : null },
+    costs: getOwn(reuse.costs, name) ?? {},
+  };
+}
+
+async function takeStage(context: Taker, taking: Taking): Promise<Taken> {
   const { earlier, index, state, matching, manifest } = taking;
   const site = siteOf(context);
   const past = await PastStage.open(earlier, index);

@@ -11,8 +11,9 @@ const CUT_OFF = 'reused_truncated_text';
 
 export function reuseWarnings(earlier: SourceRun, run: RunView, manifest: Manifest): Warning[] {
   if (Object.keys(manifest.stages).length > 0) return cutOffReplies(earlier, run, manifest);
+  const begun = earlier.state.stages.filter(({ rounds }) => rounds.length > 0).map(({ name }) => name);
   const why = manifest.matching
-    ? `stages match by name, and it began only ${stringifyJson(earlier.state.stages.map(({ name }) => name))}`
+    ? `stages match by name, and those that it began are ${stringifyJson(begun)}`
     : 'its seed and this one have no column in common';
   const message = `Nothing can be reused from ${earlier.store.location}: ${why}.`;
   return [{ code: 'nothing_to_reuse', column: null, message, count: 1 }];

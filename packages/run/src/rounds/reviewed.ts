@@ -54,17 +54,19 @@ class Matcher {
   }
 }
 
+/** `above` is the output that was reviewed. */
 export async function takeReviewed(
   context: RunContext,
   state: State,
   index: number,
   reviewed: StageInput,
+  above: AsyncIterable<LineHead> = outputHeads(context.store, { job: context.job, state }, index - 1),
 ): Promise<{ input: StageInput; override: OverrideCounts }> {
   const { store, job, checkpoints, generation } = context;
   const { fields } = reviewed;
   const copy = reviewed.segments[0] as Segment;
   const idColumn = fields.find(({ name }) => name === job.seed_id_column)?.name;
-  const records: Records = idColumn === undefined ? new Map() : await recordsOf(store, { job, state }, index - 1);
+  const records: Records = idColumn === undefined ? new Map() : await recordsOf(above);
   async function* pages(matcher: Matcher, from: number): AsyncGenerator<LinePage<number>> {
     for (const chunk of range(0, chunkCount(copy))) {
       const rows = (await readChunk(store, copy, chunk)).map((line) => decodeCells(line, fields));
@@ -93,9 +95,9 @@ export async function* removedByReview(store: Store, run: Run, index: number): A
   for await (const head of outputHeads(store, run, index - 1)) if (!isTaken(head.from)) yield head;
 }
 
-async function recordsOf(store: Store, run: Run, index: number): Promise<Records> {
+async function recordsOf(heads: AsyncIterable<LineHead>): Promise<Records> {
   const records: Records = new Map();
-  for await (const head of outputHeads(store, run, index)) {
+  for await (const head of heads) {
     const key = keyOf(head.seed_record_id);
     if (!records.get(key)?.push(head)) records.set(key, [head]);
   }
