@@ -6,7 +6,7 @@ export { BatchApiError } from './batch-api/error.ts';
 export { checkModels, groupByRoute, parallelLimit } from './check.ts';
 export type * from './contract.ts';
 export { builtInProviders, DEFAULT_MODEL_CONFIGS, DEFAULT_PROVIDERS, LOCAL_PROVIDERS } from './defaults.ts';
-export { createGateway } from './gateway.ts';
+export { createGateway } from './gateway/gateway.ts';
 export { hasBatchApi } from './hosts.ts';
 export type { StreamTransport } from './http/wire.ts';
 export { listedModels, loadTariff, type Tariff } from './prices.ts';

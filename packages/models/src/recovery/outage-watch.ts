@@ -1,9 +1,9 @@
 import { type Clock, onAbort } from '#base';
 import { Interrupted, type ModelConfig } from '#schema';
 import type { Gate } from '../admission/gate.ts';
-import type { Channel } from '../channel.ts';
 import type { CallOptions, Exchange, Fault } from '../contract.ts';
 import { Backoff } from './backoff.ts';
+import type { Channel } from './channel.ts';
 import { refusesAll, runError } from './errors.ts';
 import type { Patience } from './patience.ts';
 

@@ -1,6 +1,6 @@
 import type { Clock } from '#base';
 import { CellError, type ModelConfig } from '#schema';
-import type { CallOptions, ModelReply, Send } from './contract.ts';
+import type { CallOptions, ModelReply, Send } from '../contract.ts';
 
 const DEFAULT_MOST_INPUTS = 64;
 /** Well within OpenAI's 300,000 tokens for a request. */

@@ -1,17 +1,17 @@
 import { getOwn, onAbort } from '#base';
 import type { ModelConfig, Provider } from '#schema';
-import { Dispatcher } from './admission/dispatcher.ts';
-import { Gate } from './admission/gate.ts';
-import { Meter } from './admission/meter.ts';
-import { Sharing } from './admission/sharing.ts';
-import { groupByRoute } from './check.ts';
-import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Send, Transport } from './contract.ts';
+import { Dispatcher } from '../admission/dispatcher.ts';
+import { Gate } from '../admission/gate.ts';
+import { Meter } from '../admission/meter.ts';
+import { Sharing } from '../admission/sharing.ts';
+import { groupByRoute } from '../check.ts';
+import type { CallOptions, Gateway, GatewayOptions, ModelReplies, ModelRequest, Send, Transport } from '../contract.ts';
+import { withSchemaTrials } from '../native-schema/schema-trial.ts';
+import { loadTariff } from '../prices.ts';
+import { Network } from '../providers/network.ts';
+import { Patience } from '../recovery/patience.ts';
+import { Route } from '../recovery/route.ts';
 import { withEmbeddingGroups } from './embedding-groups.ts';
-import { withSchemaTrials } from './native-schema/schema-trial.ts';
-import { loadTariff } from './prices.ts';
-import { Network } from './providers/network.ts';
-import { Patience } from './recovery/patience.ts';
-import { Route } from './route.ts';
 
 type Limits = Pick<Provider, 'requests_per_minute' | 'tokens_per_minute'>;
 
@@ -103,9 +103,9 @@ async function checkTogether(targets: Target[], signal: AbortSignal): Promise<vo
 }
 
 function simulatedTransport(): Transport {
-  let loading: Promise<typeof import('./simulated/simulate.ts')> | undefined;
+  let loading: Promise<typeof import('../simulated/simulate.ts')> | undefined;
   return async (model, request, { random }) => {
-    loading ??= import('./simulated/simulate.ts');
+    loading ??= import('../simulated/simulate.ts');
     return (await loading).simulate(model, request, random);
   };
 }

@@ -1,10 +1,10 @@
 import { Halt, Interrupted, type ModelConfig } from '#schema';
+import type { CallOptions, Fault, ModelReply, ModelRequest } from '../contract.ts';
+import { Backoff } from './backoff.ts';
 import { Channel, type ChannelOptions } from './channel.ts';
-import type { CallOptions, Fault, ModelReply, ModelRequest } from './contract.ts';
-import { Backoff } from './recovery/backoff.ts';
-import { rowError, runError, withProviderMessage } from './recovery/errors.ts';
-import { isAboutRequest, isDenial, OutageWatch } from './recovery/outage-watch.ts';
-import { type Controls, SUSPECT_AFTER } from './recovery/throttle-watch.ts';
+import { rowError, runError, withProviderMessage } from './errors.ts';
+import { isAboutRequest, isDenial, OutageWatch } from './outage-watch.ts';
+import { type Controls, SUSPECT_AFTER } from './throttle-watch.ts';
 
 /** A call gives up at this many failures. It is low because the scheduler gives a cell two more rounds. */
 const MOST_FAILURES = 5;

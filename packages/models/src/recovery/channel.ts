@@ -1,15 +1,15 @@
 import { type Clock, onAbort, randomAt } from '#base';
 import { Interrupted, type ModelConfig, type ModelUsage } from '#schema';
-import { TokenForecast } from './admission/forecast.ts';
-import { type Gate, ONE, PROBE_PRIORITY } from './admission/gate.ts';
-import type { CallOptions, Exchange, Fault, ModelRequest, Transport } from './contract.ts';
-import type { Tariff } from './prices.ts';
-import { timeoutOf } from './providers/client.ts';
-import { runError, tooSlow } from './recovery/errors.ts';
-import type { Patience } from './recovery/patience.ts';
-import { type Sent, ThrottleWatch } from './recovery/throttle-watch.ts';
-import { TimeoutWatch } from './recovery/timeout-watch.ts';
-import { usageOf } from './usage.ts';
+import { TokenForecast } from '../admission/forecast.ts';
+import { type Gate, ONE, PROBE_PRIORITY } from '../admission/gate.ts';
+import type { CallOptions, Exchange, Fault, ModelRequest, Transport } from '../contract.ts';
+import type { Tariff } from '../prices.ts';
+import { timeoutOf } from '../providers/client.ts';
+import { usageOf } from '../usage.ts';
+import { runError, tooSlow } from './errors.ts';
+import type { Patience } from './patience.ts';
+import { type Sent, ThrottleWatch } from './throttle-watch.ts';
+import { TimeoutWatch } from './timeout-watch.ts';
 
 export interface ChannelOptions {
   gate: Gate;
