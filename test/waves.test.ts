@@ -332,6 +332,14 @@ describe('waves', () => {
     expect(await run.rows()).toEqual(await direct.rows());
   });
 
+  test('that are out keep their stage from being run again', async () => {
+    const { go } = setUp('openai', undefined, 'local');
+    const { config } = jobOf({ rows: 2 });
+    const job = { stages: [{ name: 'only', config }], wait: false };
+    expect((await go(job)).error?.code).toBe('waiting');
+    await expect(go({ ...job, rerun_from: 'only' })).rejects.toThrow(/abandon batch jobs.*fanmill cancel/);
+  });
+
   test('that a run left out are collected by a resume that calls directly', async () => {
     const { run, provider, create } = setUp();
     expect((await create({ rows: 7, num_records: 5, columns: CHAIN, wait: false })).warnings).toMatchObject([

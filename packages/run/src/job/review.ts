@@ -1,7 +1,7 @@
 /** What `targets` and `rerun_from` make of a run, as pure functions. */
 import { counted } from '#base';
 import { allStagesOf, type Job, stagesOf, sumUsage, type Warning } from '#schema';
-import { type StageState, stageUsage, type State } from '../records/state.ts';
+import { type StageState, stageUsage, type State, wavesOut } from '../records/state.ts';
 import { ResumeMismatchError } from './errors.ts';
 
 /** The state without the stages that the job is to run again. What they cost is still counted. */
@@ -9,6 +9,11 @@ export function withoutRerun(state: State, job: Job): State {
   const first = 'stages' in job ? job.stages.findIndex(({ name }) => name === job.rerun_from) : -1;
   if (first < 0) return state;
   const [kept, dropped] = [state.stages.slice(0, first), state.stages.slice(first)];
+  if (wavesOut({ ...state, stages: dropped }).some(({ jobs }) => jobs.length > 0)) {
+    const message =
+      'would abandon batch jobs that are still running, and billed. End them first with `fanmill cancel`.';
+    throw new ResumeMismatchError({ path: 'rerun_from', message });
+  }
   const isKept = ([name]: [string, unknown]): boolean => kept.some((stage) => stage.name === name);
   return {
     ...state,
