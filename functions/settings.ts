@@ -88,3 +88,11 @@ export function secretNames({ operator, secrets }: Settings): string[] {
   const keys = [...operator.providers, ...operator.mcp_providers].map((each) => 'api_key' in each && each.api_key);
   return [...new Set([...keys, ...secrets])].filter((name) => typeof name === 'string');
 }
+
+/** The part of the settings that shapes the stack's resources, as plain data. */
+export function stackSettings(
+  settings: Settings,
+): Omit<Settings, 'operator' | 'plugins'> & { personas: string | null } {
+  const { operator, plugins: _, ...plain } = settings;
+  return { ...plain, secrets: secretNames(settings), personas: operator.personas };
+}

@@ -25,13 +25,18 @@ export interface Build {
   settings: StackSettings;
 }
 
+export function settingsFileOf(deployment: string): string {
+  const own = `deployments/${deployment}.ts`;
+  return process.env.FANMILL_SETTINGS ?? (existsSync(own) ? own : 'deployments/default.ts');
+}
+
 /**
  * Bundles the functions with a deployment's settings. It is a process of its own, so that it uses this project's esbuild
  * and not SST's, and so that no plugin is loaded into the deployment.
  */
 export function buildFunctions(deployment: string, folder: string): Build {
-  const own = `deployments/${deployment}.ts`;
-  const settingsFile = process.env.FANMILL_SETTINGS ?? (existsSync(own) ? own : 'deployments/default.ts');
-  execFileSync(process.execPath, ['--import', 'tsx', 'infra/bundle.ts', settingsFile, folder], { stdio: 'pipe' });
+  execFileSync(process.execPath, ['--import', 'tsx', 'infra/bundle.ts', settingsFileOf(deployment), folder], {
+    stdio: 'pipe',
+  });
   return { folder, settings: JSON.parse(readFileSync(join(folder, 'settings.json'), 'utf8')) as StackSettings };
 }

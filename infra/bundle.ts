@@ -2,7 +2,7 @@ import { linkSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
-import { type Settings, secretNames } from '../functions/settings.ts';
+import { type Settings, stackSettings } from '../functions/settings.ts';
 import { type Build, FUNCTIONS } from './build.ts';
 import { copyPackagesWasm, PLACE_OF, pluginsKeepTheirPlace } from './wasm.ts';
 
@@ -56,6 +56,5 @@ rmSync(out, { recursive: true, force: true });
 await bundle(settingsFile, join(out, 'code'));
 for (const name of FUNCTIONS) share(join(out, 'code'), join(out, name));
 
-const { operator, plugins: _, ...plain } = settings;
-const summary: Build['settings'] = { ...plain, secrets: secretNames(settings), personas: operator.personas };
+const summary: Build['settings'] = stackSettings(settings);
 writeFileSync(join(out, 'settings.json'), JSON.stringify(summary));

@@ -13,7 +13,7 @@ const API_TIMEOUT_SECONDS = 29;
 const FOURTEEN_DAYS_IN_SECONDS = 14 * 24 * 3_600;
 
 /** Everything that one deployment is made of. What it returns, `sst deploy` prints and keeps in `.sst/outputs.json`. */
-export function createStack(): Record<string, $util.Output<string>> {
+export function createStack(): Record<string, $util.Output<unknown>> {
   const { folder, settings } = buildFunctions($app.stage, join($cli.paths.work, 'functions', $app.stage));
   const secrets = createSecrets(settings.secrets);
   const bucket = createBucket(settings);
@@ -26,6 +26,7 @@ export function createStack(): Record<string, $util.Output<string>> {
     machine: `${$app.name}-${$app.stage}`,
   });
 
+  const functions: Record<string, $util.Output<string>> = {};
   const createFunction = (
     name: FunctionName,
     seconds: number,
@@ -34,7 +35,7 @@ export function createStack(): Record<string, $util.Output<string>> {
   ): sst.aws.Function => {
     // `upload` checks that a job's providers have their keys.
     const keys = [...MODEL_CALLERS, 'upload'].includes(name) ? secrets : { environment: {}, grants: [] };
-    return new sst.aws.Function(name.charAt(0).toUpperCase() + name.slice(1), {
+    const created = new sst.aws.Function(name.charAt(0).toUpperCase() + name.slice(1), {
       bundle: join(folder, name),
       handler: `${name}.handler`,
       runtime: 'nodejs24.x',
@@ -49,6 +50,8 @@ export function createStack(): Record<string, $util.Output<string>> {
       ]),
       dev: false,
     });
+    functions[name] = created.name;
+    return created;
   };
 
   const batch = createFunction('batch', STEP_TIMEOUT_SECONDS);
@@ -81,6 +84,7 @@ export function createStack(): Record<string, $util.Output<string>> {
     bucket: bucket.name,
     region: place.region,
     state_machine: machine.arn,
+    functions: $output(functions),
     dead_letters: deadLetters.url,
     alarm_topic: alarms.arn,
     invoke_arn: $interpolate`${api.nodes.api.executionArn}/*`,

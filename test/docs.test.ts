@@ -8,8 +8,8 @@ import { folderWith } from './support/cli.ts';
 import { PAGES, readPage } from './support/manual.ts';
 import { projectWith } from './support/project.ts';
 
-/** Its examples need a server, and run in http-cli.test.ts. */
-const SERVED = 'docs/http.md';
+/** Their examples need a server, and run in http-cli.test.ts and cloud/api.test.ts. */
+const SERVED = ['docs/http.md', 'docs/how-to/move-to-aws.md'];
 
 function run(program, args, options) {
   return new Promise((resolve) => {
@@ -20,7 +20,7 @@ function run(program, args, options) {
 const blocksIn = (language, { blocks }) => blocks.filter((block) => block.language === language && !block.isInert);
 
 describe('the manual', () => {
-  test.each(PAGES.filter((page) => page.path !== SERVED && blocksIn('sh', page).length > 0))(
+  test.each(PAGES.filter((page) => !SERVED.includes(page.path) && blocksIn('sh', page).length > 0))(
     'has commands that work, in order, on the files that the page shows: $path',
     async (page) => {
       const files = page.blocks.filter(({ file }) => file).map(({ file, code }) => [file, code]);

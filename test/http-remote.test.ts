@@ -204,9 +204,12 @@ describe('a remote run', () => {
     const folder = folderWith(Object.fromEntries(Array.from({ length: 23 }, (_, n) => [`${n}.csv`, `n\n${n}\n`])));
     const { signal } = new AbortController();
     const listen = vi.spyOn(signal, 'addEventListener');
+    const warned = vi.spyOn(process, 'emitWarning');
+    onTestFinished(() => warned.mockRestore());
     const { result } = await remote.create({ columns: [half] }, { seed: join(folder, '*.csv'), signal });
     expect(result.counts.produced).toBe(23);
-    // Node warns of a leak at the eleventh.
+    expect(warned.mock.calls.map(([warning]) => String(warning)).join()).not.toMatch(/MaxListenersExceeded/);
+    // Node warns at the eleventh that is there at once, which is a matter of timing.
     expect(listen.mock.calls.length).toBeLessThanOrEqual(1);
   });
 

@@ -15,5 +15,12 @@ export function lambdaHandler<Reply>(step: string, work: Handler<Reply>): Handle
       logError(request.error);
       request.error = redacted(request.error);
     })
-    .handler(work);
+    .handler(async (event, context) =>
+      isProbe(event) ? ((await (await import('./probe.ts')).probe(event)) as Reply) : work(event, context),
+    );
+}
+
+/** Only a direct invocation can have this field. */
+function isProbe(event: unknown): boolean {
+  return typeof event === 'object' && event !== null && 'probe' in event;
 }

@@ -1,7 +1,7 @@
-import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { fitToQuota, type Host, type Links, Service } from '#service';
-import { environment } from './aws.ts';
+import { environment, s3Client } from './aws.ts';
 import { deployment } from './deployment.ts';
 import { machineDriver } from './executions.ts';
 import { readQuota } from './quota.ts';
@@ -44,12 +44,7 @@ export async function deployedService(): Promise<Service> {
 }
 
 function presignedLinks(Bucket: string): Links {
-  const client = new S3Client({
-    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-    // By default the checksum of an empty body is signed into the link, and S3 then refuses the file.
-    requestChecksumCalculation: 'WHEN_REQUIRED',
-    responseChecksumValidation: 'WHEN_REQUIRED',
-  });
+  const client = s3Client();
   return {
     download: (Key, expiresIn) => getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn }),
     upload: (Key, expiresIn) => getSignedUrl(client, new PutObjectCommand({ Bucket, Key }), { expiresIn }),

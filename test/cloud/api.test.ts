@@ -1,12 +1,14 @@
 import { execFile } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { StopExecutionCommand } from '@aws-sdk/client-sfn';
 import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { openStore } from '#store';
 import { folderWith } from '../support/cli.ts';
+import { readPage } from '../support/manual.ts';
 import { type ModelServer, startModelServer } from '../support/model-server.ts';
+import { projectWith } from '../support/project.ts';
 import { caller, numbered, pluginJob } from '../support/serving.ts';
 import { type Cloud, lacks, startCloud } from './harness/index.ts';
 
@@ -64,6 +66,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
   });
 
   it('cancels a run, and resumes it without paying twice', async () => {
+    model.requests.length = 0;
     // The third row gets its reply once a step has read the cancel, so the run can't end first.
     let haltRead = () => {};
     const halted = new Promise<void>((resolve) => (haltRead = resolve));
@@ -114,11 +117,57 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     }
   });
 
-  it('passes the smoke script', async () => {
+  it("runs the manual's job from its first command to its last", async () => {
+    const { blocks } = readPage('docs/how-to/move-to-aws.md');
+    const { cwd, env } = await projectWith(
+      Object.fromEntries(blocks.filter(({ file }) => file).map(({ file, code }) => [file, code])),
+    );
+    const script = blocks.filter(({ language, isInert }) => language === 'sh' && !isInert).map(({ code }) => code);
+    model.handler = ({ prompt }) => (prompt.includes('handle') ? 'cross' : 'glad');
+    await promisify(execFile)('sh', ['-ec', script.join('')], { cwd, env: { ...env, FANMILL_URL: cloud.url } });
+    expect(readFileSync(join(cwd, 'rated.csv'), 'utf8')).toMatch(/R-1.*glad.*\n.*R-2.*cross/s);
+  }, 120_000);
+
+  async function smoke(...args: string[]) {
     const outputs = join(folderWith(), 'outputs.json');
     writeFileSync(outputs, JSON.stringify({ ...cloud.stack.outputs, url: cloud.url }));
-    const args = ['run', 'smoke', '--', '--stage', 'test', '--outputs', outputs];
-    const env = { ...cloud.env, npm_config_update_notifier: 'false' };
-    expect((await promisify(execFile)('npm', args, { env })).stdout).toContain('The deployment "test" works.');
+    const env = {
+      ...cloud.env,
+      FANMILL_SETTINGS: 'test/cloud/harness/settings.ts',
+      npm_config_update_notifier: 'false',
+    };
+    const command = ['run', 'smoke', '--', '--stage', 'test', '--outputs', outputs, ...args];
+    const { code = 0, stdout, stderr } = await promisify(execFile)('npm', command, { env }).catch((failure) => failure);
+    return { code, output: stdout + stderr };
+  }
+
+  it('passes the smoke script', async () => {
+    await cloud.events.sweep();
+    const { code, output } = await smoke();
+    expect([code, output]).toEqual([0, expect.stringContaining('The deployment "test" works.')]);
+    expect(output).not.toContain('not tried');
+  }, 300_000);
+
+  it('has the smoke script name each permission that is missing', async () => {
+    cloud.revoked = ['batch s3:DeleteObject', 'reduce secretsmanager:GetSecretValue', 'reap states:StartExecution'];
+    const { code, output } = await smoke().finally(() => (cloud.revoked = []));
+    cloud.denied.length = 0;
+    expect(code).toBe(1);
+    expect(output.match(/^ +\w+ (is denied|can't start).*/gm)).toEqual([
+      expect.stringMatching(/batch is denied s3:DeleteObject on arn:aws:s3:::.*\/runs\/\*/),
+      expect.stringMatching(/reduce can't start.*secretsmanager:GetSecretValue/),
+      expect.stringMatching(/reap is denied states:StartExecution/),
+    ]);
+  }, 120_000);
+
+  it('has the smoke script name each trigger that is missing', async () => {
+    await cloud.events.settled();
+    await cloud.store.remove(['control/swept']);
+    cloud.events.delivering = false;
+    const { code, output } = await smoke('triggers', '--wait', '0').finally(() => (cloud.events.delivering = true));
+    expect([code, output]).toEqual([
+      1,
+      expect.stringMatching(/notification for inbox.*rule ExecutionEnded.*rule Sweep/s),
+    ]);
   }, 120_000);
 });

@@ -53,16 +53,17 @@ async function account(folder: RunFolder) {
 describe.skipIf(lacks())('a run through the deployed machine and bundles', () => {
   let cloud: Cloud;
   let models: ModelServer;
+  let second: ModelServer;
   let runtime: Runtime;
   let runs = 0;
   const batchApi = new BatchProvider();
   const batchServer = batchApi.httpServer();
 
   beforeAll(async () => {
-    models = await startModelServer();
+    [models, second] = await Promise.all([startModelServer(), startModelServer()]);
     await new Promise<void>((resolve) => batchServer.listen(0, '127.0.0.1', resolve));
     const BATCH_URL = `http://127.0.0.1:${(batchServer.address() as AddressInfo).port}/v1`;
-    cloud = await startCloud({ env: { BATCH_URL, MODEL_URL: models.url } });
+    cloud = await startCloud({ env: { BATCH_URL, MODEL_URL: models.url, SECOND_URL: second.url } });
     cloud.events.delivering = false;
     const operator = operatorSchema.parse({ providers: [models.provider] });
     runtime = { operator, plugins: settings.plugins, env: {}, clock: systemClock, openStore };
@@ -84,7 +85,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
   afterAll(async () => {
     cloud?.stop();
     batchServer.close().closeAllConnections();
-    await models.close();
+    await Promise.all([models.close(), second.close()]);
   });
 
   async function start(job: Job, run_id = `run-${runs++}`) {
@@ -288,6 +289,34 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     expect(failures.map((failure) => failure.seed_record_id)).toEqual([0, 7, 14].map(idOf));
     expect(counts).toMatchObject({ produced: 17, failed: 3, cancelled: 0 });
   });
+
+  test("two providers that could take 2,000 requests at once lose none to a function's 1,024 descriptors", async () => {
+    // Each model answers once the function has sent it all that it will, so each in turn has the most sockets open.
+    for (const server of [models, second]) {
+      let open = () => {};
+      const opened = new Promise<void>((resolve) => (open = resolve));
+      server.handler = ({ isProbe, concurrency }) => {
+        if (concurrency >= 600) open();
+        return isProbe ? undefined : opened;
+      };
+    }
+    const column = (name: string, model_alias: string, prompt: string) => ({ ...note, name, model_alias, prompt });
+    const [writer] = model_configs(1_000);
+    const config = {
+      model_configs: [writer, { ...writer, alias: 'judge', provider: 'second' }],
+      columns: [
+        { name: 'n', column_type: 'sampler', sampler_type: 'category', params: { values: [3] } },
+        { ...picky, name: 'sum', generator_function: 'adder' },
+        column('first', 'writer', 'Write.'),
+        column('then', 'judge', 'Judge {{ first }}'),
+      ],
+    };
+    const run_config = { buffer_size: 800, max_in_flight_tasks: 4_000 };
+    const { folder } = await runInCloud(parseJob({ config, num_records: 800, run_config }));
+    const { status, usage } = await folder.result();
+    expect([status, usage.small]).toMatchObject(['succeeded', { requests: 1_600, failed_requests: 0 }]);
+    expect(models.peak + second.peak).toBeGreaterThan(1_024);
+  }, 180_000);
 
   test('plugins find their WebAssembly and their secrets, whichever way they ask where they are', async () => {
     const columns = ['adder', 'multiplier', 'key_length'].map((name) => ({ ...picky, name, generator_function: name }));

@@ -14,7 +14,9 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
   const runsOf = async (key: string) => (await api.get('/runs')).body.runs.filter(({ source }) => source === key);
 
   beforeAll(async () => {
-    cloud = await startCloud({ env: { MAX_RUNS: '1' } });
+    cloud = await startCloud({ env: { MAX_RUNS: '5' } });
+    // Room for one run of two lanes.
+    cloud.quota = 4;
     await cloud.store.put('inbox/sums/job.yaml', DOUBLING);
   });
   afterEach(() => {

@@ -1,5 +1,5 @@
 import { getOwn, type PlainRow, type Row, suggest, toPlain } from '#base';
-import { CellError, type FailureKind, Halt, Interrupted } from '#schema';
+import { CellError, type FailureKind, Halt, Interrupted, StoreError } from '#schema';
 import { describeThrown } from './error-place.ts';
 import type { ColumnScope } from './scope.ts';
 
@@ -38,6 +38,8 @@ export async function callPlugin<T>(
     return await work();
   } catch (error) {
     if (error instanceof CellError || error instanceof Halt || error instanceof Interrupted) throw error;
+    // A plugin's model call can meet the store, through the budget or a shared limit. That is no fault of the row.
+    if (error instanceof StoreError) throw error;
     if (signal.aborted) throw new Interrupted();
     throw new CellError(kind, `the plugin "${name}" threw ${describeThrown(error)}`, { cause: error });
   }

@@ -25,7 +25,7 @@ import { isUrl, isWebUrl } from './load/file.ts';
 import { addBuiltInProviders, addHomeTools, loadOperator } from './load/operator.ts';
 import { loadPlugins } from './load/plugins.ts';
 import type { FanmillOptions } from './options.ts';
-import { checkIsNoDownload, findOrigin, openHere } from './origin.ts';
+import { checkIsNoDownload, openHere } from './origin.ts';
 
 export const DEFAULT_ARTIFACT_PATH = 'artifacts';
 export const DEFAULT_DATASET_NAME = 'dataset';
@@ -90,9 +90,8 @@ export function localBackend(options: FanmillOptions): Backend {
 /** The job with the run that it reuses named in full, so that a resume from anywhere means the same. */
 async function placed(job: Job): Promise<Job> {
   if (job.reuse_from === null) return job;
-  const remote = isWebUrl(job.reuse_from) || (await findOrigin(openStore(job.reuse_from)).catch(() => null));
-  if (!remote) return { ...job, reuse_from: openStore(job.reuse_from).location };
-  const message = `${job.reuse_from} is a remote run or its download, which only its own deployment can reuse. Add --remote, or give the run's s3:// prefix.`;
+  if (!isWebUrl(job.reuse_from)) return { ...job, reuse_from: openStore(job.reuse_from).location };
+  const message = `${job.reuse_from} is a remote run, which only its own deployment can reuse. Add --remote, or give its download or its s3:// prefix.`;
   throw new InvalidJobError({ path: 'reuse_from', message });
 }
 

@@ -7,7 +7,7 @@ import type { Execution, Host } from './host.ts';
 import { executionName, executionNamed, runPrefix } from './names.ts';
 import { sharesOf } from './shares.ts';
 
-const ROSTER = 'control/running.json';
+export const ROSTER = 'control/running.json';
 const TICKETS = 'control/tickets/';
 const MOST_ROUNDS = 200;
 const WIDTH = 8;

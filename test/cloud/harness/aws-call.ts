@@ -19,6 +19,7 @@ const unescapeXml = (text: string) =>
   );
 
 export const INVOKE_PATH = /^\/2015-03-31\/functions\/([^/]+)\/invocations/;
+export const MODEL_PATH = /^\/model\/([^/]+)\/invoke/;
 export const ACCOUNT_SETTINGS_PATH = '/2016-08-19/account-settings';
 
 /** The bucket and key of a path-style S3 request. */
@@ -37,6 +38,8 @@ export function describeCall(request: Request): AwsCall {
 function needsOf(request: Request): Need[] {
   const invoked = INVOKE_PATH.exec(request.url)?.[1];
   if (invoked) return [{ action: 'lambda:InvokeFunction', resource: decodeURIComponent(invoked) }];
+  const model = MODEL_PATH.exec(request.url)?.[1];
+  if (model) return [{ action: 'bedrock:InvokeModel', resource: decodeURIComponent(model) }];
   if (request.url.includes(ACCOUNT_SETTINGS_PATH)) return [{ action: 'lambda:GetAccountSettings', resource: '*' }];
   if (request.headers['x-amz-target'] === 'secretsmanager.GetSecretValue') {
     const resource = `arn:aws:secretsmanager:us-east-1:123456789012:${JSON.parse(request.body.toString()).SecretId}`;
@@ -58,6 +61,7 @@ function s3Needs(request: Request): Need[] {
   }
   if (key === '') return [on(method === 'GET' && !query.has('uploads') ? 'ListBucket' : `${method}Bucket`, bucket)];
   const path = `${bucket}/${key}`;
+  if (query.has('tagging')) return [on(method === 'GET' ? 'GetObjectTagging' : 'PutObjectTagging', path)];
   if (method === 'GET' || method === 'HEAD') return [on('GetObject', path)];
   if (method === 'DELETE') return [on(query.has('uploadId') ? 'AbortMultipartUpload' : 'DeleteObject', path)];
   const source = headers['x-amz-copy-source'];

@@ -52,7 +52,13 @@ export class Events {
     const { bucket, key, query } = s3Address(request);
     const isCreated = request.method === (query.has('uploadId') ? 'POST' : 'PUT');
     const { inputs } = this.#stack.one('BucketNotification');
-    if (!isCreated || bucket !== inputs.bucket || !key.startsWith(inputs.lambdaFunctions[0].filterPrefix)) return;
+    if (
+      !isCreated ||
+      query.has('tagging') ||
+      bucket !== inputs.bucket ||
+      !key.startsWith(inputs.lambdaFunctions[0].filterPrefix)
+    )
+      return;
     const object = {
       key: new URLSearchParams({ key }).toString().slice('key='.length).replaceAll('%2F', '/'),
       eTag: /[\da-f]{32}(-\d+)?/.exec(String(reply.headers?.etag ?? reply.body))?.[0],

@@ -4,7 +4,7 @@ import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secre
 import { CreateStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { openStore } from '#store';
 import { FUNCTIONS, type FunctionName } from '../../../infra/build.ts';
-import { ACCOUNT_SETTINGS_PATH, allows, describeCall, INVOKE_PATH, type Need } from './aws-call.ts';
+import { ACCOUNT_SETTINGS_PATH, allows, describeCall, INVOKE_PATH, MODEL_PATH, type Need } from './aws-call.ts';
 import { Events } from './events.ts';
 import { startGateway } from './gateway.ts';
 import type { Reply } from './http.ts';
@@ -28,7 +28,11 @@ export type Cloud = Awaited<ReturnType<typeof startCloud>>;
 /** The access key that moto signs a state machine's calls with. */
 const MACHINE_KEY = 'ak';
 
-const ACCESS_DENIED: Reply = { status: 403, headers: { 'x-amzn-errortype': 'AccessDeniedException' }, body: '{}' };
+const awsError = (status: number, type: string): Reply => ({
+  status,
+  headers: { 'x-amzn-errortype': type },
+  body: '{}',
+});
 
 /**
  * Deploys the declared stack onto moto: its bucket, its state machine, and its bundles with their roles enforced.
@@ -66,6 +70,8 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
     denied: [] as ({ role: string } & Need)[],
     /** The account's quota of functions, as they are told it. */
     quota: 1_000,
+    /** Permissions that are denied whatever the stack says, each as a role and an action. */
+    revoked: [] as string[],
     script: undefined as StepScript | undefined,
     stop() {
       lambdas.stop();
@@ -78,13 +84,14 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
     if (request.url.includes(ACCOUNT_SETTINGS_PATH)) {
       return invokeReply({ payload: { AccountLimit: { UnreservedConcurrentExecutions: cloud.quota } } });
     }
+    if (MODEL_PATH.test(request.url)) return awsError(400, 'ValidationException');
     const invoked = INVOKE_PATH.exec(request.url)?.[1];
     if (!invoked) {
       const reply = await next();
       events.observe(request, reply);
       return reply;
     }
-    const name = FUNCTIONS.find((each) => stack.lambda(each).arn === decodeURIComponent(invoked))!;
+    const name = FUNCTIONS.find((each) => `:${stack.lambda(each).arn}`.endsWith(`:${decodeURIComponent(invoked)}`))!;
     const event = JSON.parse(request.body.toString());
     const scripted = cloud.script?.(name, event);
     if (typeof scripted === 'string') return invokeReply({ error: { errorType: scripted, errorMessage: scripted } });
@@ -97,11 +104,13 @@ export async function startCloud({ env = {} }: { env?: Record<string, string> } 
     const role = caller === MACHINE_KEY ? 'machine' : caller;
     const statements = caller === 'anonymous' ? [] : stack.statements(role);
     const calls = needs.map((need) => ({ role, ...need }));
-    const denied = calls.filter((call) => !allows(statements, call));
+    const denied = calls.filter(
+      (call) => !allows(statements, call) || cloud.revoked.includes(`${role} ${call.action}`),
+    );
     cloud.calls.push(...calls);
     cloud.denied.push(...denied);
     if (denied.length === 0) return next();
-    return denied[0]!.action.startsWith('s3:') ? s3Error(403, 'AccessDenied') : ACCESS_DENIED;
+    return denied[0]!.action.startsWith('s3:') ? s3Error(403, 'AccessDenied') : awsError(403, 'AccessDeniedException');
   });
 
   for (const Bucket of [bucket, 'company-seeds']) await moto.s3.send(new CreateBucketCommand({ Bucket }));

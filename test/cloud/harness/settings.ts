@@ -11,6 +11,7 @@ export default defineSettings({
     providers: [
       { name: 'local', endpoint: MODEL_URL, api_key: 'MODEL_KEY' },
       { name: 'batched', endpoint: BATCH_URL, api_key: 'MODEL_KEY', batch_api: true },
+      { name: 'openai', endpoint: MODEL_URL, api_key: 'MODEL_KEY' },
       { name: 'second', endpoint: SECOND_URL, api_key: 'MODEL_KEY' },
     ],
   },
@@ -20,8 +21,6 @@ export default defineSettings({
       multiplier,
       /** Read as the module loaded. */
       key_length: { type: 'int', cell: () => MODEL_KEY.length },
-      /** Never yields to a signal, as a plugin that waits for something of its own may not. */
-      stuck: { type: 'int', cell: () => new Promise(() => {}) },
       /** Fails for every `n` that is a multiple of 7, with a message that quotes the row. */
       picky: {
         type: 'int',

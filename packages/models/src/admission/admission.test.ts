@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { sleep } from '#base';
-import { Interrupted } from '#schema';
+import { Interrupted, StoreError } from '#schema';
 import { type FakeRequest, fakeProvider, THROTTLED } from '../../../../test/support/fake-provider.ts';
 import { modelConfig, provider } from '../../../../test/support/gateway.ts';
 
@@ -106,6 +106,19 @@ describe('limits per minute', () => {
     const fake = fakeProvider(undefined, { providers: [provider({ tokens_per_minute: 150 })] });
     expect((await fake.run(3)).errors.size).toBe(0);
     expect(busiestMinute(fake.requests)).toBe(1);
+  });
+
+  test('a run sends nothing without a share, and fails rather than waits when its share cannot be renewed', async () => {
+    const outage = new StoreError('No answer.');
+    const claim = async (wants: ReadonlyMap<string, number>) => {
+      if (fake.elapsed() >= 10_000) throw outage;
+      return new Map([...wants.keys()].map((limit) => [limit, fake.elapsed() < 4_000 ? 0 : 0.5]));
+    };
+    const providers = [provider({ requests_per_minute: 120 })];
+    const fake = fakeProvider(undefined, { providers, sharedLimits: { goodForMs: 6_000, claim } });
+    const { errors } = await fake.run(30);
+    expect([fake.requests[0].at, fake.requests.at(-1).at, fake.requests.length]).toEqual([4_000, 13_000, 11]);
+    expect([...errors.values()]).toEqual(Array(19).fill(outage));
   });
 
   test('retries and probes count against the limit', async () => {

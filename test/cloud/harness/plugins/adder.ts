@@ -11,4 +11,4 @@ const require = createRequire(import.meta.url);
 const bytes = require('node:fs').readFileSync(join(__dirname, 'wasm', 'math.wasm'));
 const { apply } = new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports;
 
-export const adder = { type: 'int', cell: ({ n }) => apply(Number(n), 10) };
+export const adder = { type: 'int', required_columns: ['n'], cell: ({ n }) => apply(Number(n), 10) };
