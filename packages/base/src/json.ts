@@ -50,7 +50,8 @@ export function stringifyJson(value: unknown, { indent = 0, strict = false }: Js
   return write(value, ' '.repeat(indent), indent ? '\n' : '', strict);
 }
 
-function isNative(value: unknown): boolean {
+/** Whether `JSON.stringify` and `JSON.parse` alone would give the value back. */
+export function isNative(value: unknown): boolean {
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
   if (value instanceof WholeFloat) return false;

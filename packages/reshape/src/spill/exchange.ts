@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
-import { collect, mapOrdered, stringifyJson } from '#base';
+import { collect, mapOrdered } from '#base';
 import type { Store } from '#store';
-import { decodeLines, encodeLines } from './pages.ts';
+import { decodeLines, encodeLine, encodeLines } from './pages.ts';
 import { type Blob, damaged, readBlob, TASK_BYTES, type Workspace } from './workspace.ts';
 
 /**
@@ -31,7 +31,7 @@ export class Sender<Item> {
   }
 
   async send(bucket: number, item: Item): Promise<void> {
-    const line = stringifyJson(item);
+    const line = encodeLine(item);
     (this.#buckets[bucket] as string[]).push(line);
     this.#length += line.length;
     if (this.#length >= TASK_BYTES) await this.#flush();

@@ -1,4 +1,4 @@
-import { mapOrdered, parseJson, stringifyJson } from '#base';
+import { isNative, mapOrdered, parseJson, stringifyJson } from '#base';
 import type { Store } from '#store';
 import { type Blob, readBlob, TASK_BYTES, TASK_ROWS, type Workspace } from './workspace.ts';
 
@@ -35,7 +35,7 @@ export class PageWriter<Item> {
   }
 
   async add(item: Item): Promise<void> {
-    const line = stringifyJson(item);
+    const line = encodeLine(item);
     this.#length += line.length;
     const rows = Math.min(PAGE_ROWS, Math.max(this.#workspace.batchRows, this.#written / MOST_SMALL_TASKS));
     if (this.#lines.push(line) >= rows || this.#length >= PAGE_BYTES) await this.#flush();
@@ -56,6 +56,11 @@ export class PageWriter<Item> {
   }
 }
 
+/** A line that needs the slower, exact parser begins with a space. */
+export function encodeLine(item: unknown): string {
+  return isNative(item) ? JSON.stringify(item) : ` ${stringifyJson(item)}`;
+}
+
 export function encodeLines(lines: readonly string[]): Buffer {
   return Buffer.from(lines.length > 0 ? `${lines.join('\n')}\n` : '');
 }
@@ -63,7 +68,7 @@ export function encodeLines(lines: readonly string[]): Buffer {
 export function decodeLines<Item>(body: Buffer): Item[] {
   const lines = body.toString().split('\n');
   lines.pop();
-  return lines.map((line) => parseJson(line) as Item);
+  return lines.map((line) => (line[0] === ' ' ? parseJson(line) : JSON.parse(line)) as Item);
 }
 
 export async function* readPages<Item>(store: Store, pages: readonly Page<Item>[]): AsyncGenerator<Item[]> {

@@ -9,7 +9,7 @@ export interface Blob {
 }
 
 /** The most that one task is given to hold. */
-export const TASK_ROWS = 50_000;
+export const TASK_ROWS = 40_000;
 export const TASK_BYTES = 16 * 2 ** 20;
 
 /** Where one task writes. An object's name holds its checksum, so two deliveries of a task never spoil each other's. */
