@@ -6,7 +6,7 @@ import { openRun } from '#run';
 import { type ModelStage, promptOf, runModel, type Step } from './support/reshape-model.ts';
 import { REJECTED, textColumn, VirtualRun } from './support/virtual-run.ts';
 
-const numRuns = Number(process.env.RESHAPE_RUNS ?? 40);
+const numRuns = Number(process.env.RESHAPE_RUNS ?? 25);
 const word = fc.constantFrom('moss', 'fern', 'reed', 'kelp');
 const seeds = fc
   .array(

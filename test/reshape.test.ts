@@ -114,6 +114,25 @@ describe('a group that lacks a row', () => {
     expect(await run.failures()).toMatchObject([{ seed_record_id: 'tides', failure_kind: 'incomplete_group' }]);
   });
 
+  test('is told by a sampled key, also without a seed', async () => {
+    const run = new VirtualRun(({ row }) => row !== null && run.calls.length === 1 && { fault: REJECTED });
+    const topic = { name: 'topic', column_type: 'sampler', sampler_type: 'category', params: { values: ['a', 'b'] } };
+    const first = {
+      name: 'note',
+      num_records: 8,
+      config: { model_configs, columns: [topic, textColumn('note', '#0 {{ topic }}')] },
+    };
+    const job = {
+      random_seed: 1,
+      stages: [first, { name: 'all', reshape: { ...GROUP, by: 'topic', columns: 'note' } }],
+    };
+    expect((await run.local(job)).warnings).toEqual([]);
+    const group_key = { topic: run.calls[0].prompt.at(-1) };
+    expect((await run.failures()).at(-1)).toMatchObject({ failure_kind: 'incomplete_group', group_key });
+    await run.local(job, { retryFailed: true });
+    expect(pluck(await run.rows(), 'passages').flat()).toHaveLength(8);
+  });
+
   test("can't be told if the key was never made, and the result says so both before and after a retry", async () => {
     const run = new VirtualRun(failing('note #0 reefs Tides rise.'));
     const short = { name: 'short', column_type: 'expression', expr: '{{ note[-6:] }}' };

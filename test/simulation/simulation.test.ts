@@ -29,7 +29,7 @@ describe('the real steps on a virtual clock', () => {
   it.each(SCENARIOS.filter(({ name }) => name.startsWith('reshape')))(
     'survive a crash at writes all through a reshape: $name',
     async (scenario) => {
-      expect(await crashEverywhere(scenario, {}, process.env.RESHAPE_RUNS ? 1 : 61)).toBeGreaterThan(50);
+      expect(await crashEverywhere(scenario, {}, process.env.RESHAPE_RUNS ? 1 : 89)).toBeGreaterThan(50);
     },
     600_000,
   );

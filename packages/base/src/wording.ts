@@ -49,3 +49,8 @@ export function clipped(text: string, limit: number): string {
   const tail = text.slice(-Math.floor(limit * 0.4)).replace(/^[\udc00-\udfff]/, '');
   return `${head} [… ${counted(text.length - head.length - tail.length, 'character')} left out …] ${tail}`;
 }
+
+/** Whether some of the text is the work of `clipped`. */
+export function isClipped(text: string): boolean {
+  return text.includes(' left out …] ');
+}

@@ -1,6 +1,6 @@
 /** What `explain` shows of a lost row. It may hold anything, so it is kept apart from markers and failure records. */
 import * as z from 'zod';
-import { clipped, isRow, mapValues, type Row, stringifyJson, type Value } from '#base';
+import { clipped, isClipped, isRow, mapValues, type Row, stringifyJson, type Value } from '#base';
 import { type CellDetail, cellDetail } from '#schema';
 import type { Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from './checked.ts';
@@ -45,6 +45,20 @@ export async function findDetail(
     if (line) return decode(store, key, line, lineSchema).detail;
   }
   return null;
+}
+
+/** By position, the cells that a batch's failed rows had, but for any that were shortened. */
+export async function wholeCellsOf(store: Store, marker: Marker): Promise<Map<number, Row>> {
+  const failedIn = new Map(marker.failures.map(({ seed_row_index, generation }) => [seed_row_index, generation]));
+  const found = new Map<number, Row>();
+  for (const key of marker.details) {
+    for (const line of (await unlessDamaged(readCheckedLines(store, key))) ?? []) {
+      const { row, generation, detail } = decode(store, key, line, lineSchema);
+      const whole = Object.entries(detail.cells).filter(([, cell]) => !isClipped(stringifyJson(cell)));
+      if (failedIn.get(row) === generation) found.set(row, Object.fromEntries(whole));
+    }
+  }
+  return found;
 }
 
 /** Hides keys with `mask`, and then shortens the longest texts until the whole is within `size`. */

@@ -1,23 +1,29 @@
 /** The rows that a stage lost, with as many of their cells as are known, so that a later group can tell what it lacks. */
-import { inGroups, type Row } from '#base';
+import type { Row } from '#base';
 import type { Entry, Source } from '#reshape';
 import type { Job } from '#schema';
 import type { Store } from '#store';
+import type { ColumnOutline } from '../contract.ts';
 import { sequenceOf } from '../job/target.ts';
+import { wholeCellsOf } from '../records/details.ts';
+import { scanMarkers } from '../records/marker.ts';
 import type { Round, State } from '../records/state.ts';
-import { readFailures } from '../records/tally.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { StageView } from './kind.ts';
 
-const PAGE_ROWS = 100;
-
-/** Those that failed in its columns, with their input, and those that `retry_until` rejected, with their last attempt. */
+/** Those that failed in its columns, and those that `retry_until` rejected, each with its input and what it had made. */
 export function lostInStage(store: Store, job: Job, state: State, { index, stage, stored, policy }: StageView): Source {
   const entryOf = (row: WorkRow): Entry => ({ row: row.values, origin: originOf(row) });
   async function* failed(round: Round): AsyncGenerator<Entry[]> {
     const sequence = sequenceOf(store, job, state, index);
-    for await (const failures of inGroups(readFailures(store, round), PAGE_ROWS)) {
-      yield (await sequence.at(failures.map(({ seed_row_index }) => seed_row_index))).map(entryOf);
+    for await (const { marker } of scanMarkers(store, round, { upTo: round.generation })) {
+      if (marker.failures.length === 0) continue;
+      const made = await wholeCellsOf(store, marker);
+      for (const { seed_row_index: position, column } of marker.failures) {
+        const [row] = (await sequence.at([position])) as [WorkRow];
+        const cells = only(made.get(position) ?? {}, madeBefore(state.outline[index]?.columns ?? [], column));
+        yield [entryOf({ ...row, values: { ...row.values, ...cells } })];
+      }
     }
   }
   async function* rejected(): AsyncGenerator<Entry[]> {
@@ -34,11 +40,24 @@ export function lostInStage(store: Store, job: Job, state: State, { index, stage
 export function passedOn(job: Job, state: State, { index, stage }: StageView, lost: Source): Source {
   const names = (state.outline[index]?.fields ?? []).map(({ name }) => name);
   const kept = stage.output === 'final' ? names : names.filter((name) => name === job.seed_id_column);
-  const narrow = (row: Row): Row => Object.fromEntries(Object.entries(row).filter(([name]) => kept.includes(name)));
   return lost.map(
     (read) =>
       async function* () {
-        for await (const entries of read()) yield entries.map(({ row, origin }) => ({ row: narrow(row), origin }));
+        for await (const entries of read()) yield entries.map(({ row, origin }) => ({ row: only(row, kept), origin }));
       },
   );
+}
+
+/** The samplers, and all that the failed column waited for. Whether any other cell was made is a matter of timing. */
+function madeBefore(columns: ColumnOutline[], failed: string | null): string[] {
+  const samplers = columns.filter(({ column_type }) => column_type === 'sampler').flatMap(({ outputs }) => outputs);
+  const names = new Set([...samplers, ...(columns.find(({ name }) => name === failed)?.inputs ?? [])]);
+  for (const name of names) {
+    for (const input of columns.find(({ outputs }) => outputs.includes(name))?.inputs ?? []) names.add(input);
+  }
+  return [...names];
+}
+
+function only(row: Row, names: string[]): Row {
+  return Object.fromEntries(Object.entries(row).filter(([name]) => names.includes(name)));
 }

@@ -69,7 +69,9 @@ async function writeWork(
   const { items, usage } = await listWork(context, view, round);
   // A reshape's tasks only compute, so in one process a second lane would add nothing but memory.
   const isSerial = kindOf(view, round).preparesInput && !driver.separateProcesses;
-  const lanes = isSerial ? 1 : chooseLanes(context, compiled, items.length, round.batch_size, stored.reshape?.rows ?? stored.input);
+  const lanes = isSerial
+    ? 1
+    : chooseLanes(context, compiled, items.length, round.batch_size, stored.reshape?.rows ?? stored.input);
   const open = { stage: index, round: round.id, generation, batches: items.length, lanes };
   await new WorkList(store, open).write(items);
   if (driver.isServed) await beginRunningTally(store, open, round);
