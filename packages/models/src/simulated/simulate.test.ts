@@ -2,7 +2,7 @@ import { inflateSync } from 'node:zlib';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { describe, expect, test } from 'vitest';
 import { randomAt } from '#base';
-import { chat, LOOKUP_TOOL, message, modelConfig, provider, testGateway } from '../../../../test/support/gateway.ts';
+import { chat, modelConfig, provider, testGateway } from '../../../../test/support/gateway.ts';
 import { VirtualClock } from '../../../../test/support/virtual-clock.ts';
 
 const simulated = (parameters: object = {}) =>
@@ -46,14 +46,6 @@ test.each([
   ['rust', /^```rust\nfn [^`]*\n```$/],
 ])('%s comes in one labelled fence', async (language, text) => {
   expect((await simulated().call({ ...chat('Hi'), expect: { format: 'code', language } })).text).toMatch(text);
-});
-
-test('it calls a tool once, then answers', async () => {
-  const { call } = simulated();
-  const request = { ...chat('Hi'), tools: [LOOKUP_TOOL] };
-  const { tool_calls = [] } = await call(request);
-  expect(JSON.parse(tool_calls[0].function.arguments)).toEqual({ city: expect.any(String) });
-  expect((await call({ ...request, messages: [...request.messages, message('tool', 'cold')] })).finish).toBe('stop');
 });
 
 test('embeddings are unit vectors of the asked size, equal for equal texts', async () => {

@@ -1,18 +1,8 @@
 import { type Random, randomAt, randomKey, stringifyJson } from '#base';
 import type { ModelConfig } from '#schema';
-import type {
-  ChatRequest,
-  Exchange,
-  Message,
-  ModelReplies,
-  ModelReply,
-  ModelRequest,
-  ToolCall,
-  ToolDefinition,
-} from '../contract.ts';
+import type { ChatRequest, Exchange, Message, ModelReplies, ModelReply, ModelRequest } from '../contract.ts';
 import { estimateInputTokens, estimateTokens } from '../usage.ts';
 import { codeBlock } from './code.ts';
-import { between, pick } from './draw.ts';
 import { makeInstance } from './instance.ts';
 import { drawPng } from './png.ts';
 import { Prose } from './prose.ts';
@@ -30,8 +20,7 @@ export function simulate(model: ModelConfig, request: ModelRequest, random: Rand
   switch (request.kind) {
     case 'chat': {
       const reply = chat(request, max_tokens ?? Infinity, random);
-      const written = reply.tool_calls?.[0]?.function.arguments ?? reply.text;
-      return answer(reply, Math.min(max_tokens ?? Infinity, estimateTokens(written)));
+      return answer(reply, Math.min(max_tokens ?? Infinity, estimateTokens(reply.text)));
     }
     case 'embedding':
       return answer({ embeddings: request.input.map((text) => embed(text, dimensions ?? DEFAULT_DIMENSIONS)) });
@@ -42,12 +31,9 @@ export function simulate(model: ModelConfig, request: ModelRequest, random: Rand
   }
 }
 
-function chat({ messages, tools, expect }: ChatRequest, maxTokens: number, random: Random): ModelReplies['chat'] {
+function chat({ messages, expect }: ChatRequest, maxTokens: number, random: Random): ModelReplies['chat'] {
   const prose = new Prose(promptOf(messages), random);
   const reasoning = `The request calls for a ${prose.phrase()}, so a short and direct answer will do.`;
-  if (tools?.length && !messages.some(({ role }) => role === 'tool')) {
-    return { text: '', finish: 'tool_calls', reasoning, tool_calls: [callOf(pick(random, tools), prose)] };
-  }
   // Code and JSON are never cut off: a simulation is for trying a pipeline, and their real size can't be known.
   if (expect?.format === 'code') return { text: codeBlock(expect.language, prose), finish: 'stop', reasoning };
   if (expect)
@@ -62,15 +48,6 @@ function chat({ messages, tools, expect }: ChatRequest, maxTokens: number, rando
 function promptOf(messages: Message[]): string {
   const parts = messages.find(({ role }) => role === 'user')?.content ?? [];
   return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
-}
-
-function callOf({ name, parameters }: ToolDefinition, prose: Prose): ToolCall {
-  const given = stringifyJson(makeInstance({ type: 'object', properties: {}, ...parameters }, prose));
-  return {
-    id: `call_${between(prose.random, 100_000, 999_999)}`,
-    type: 'function',
-    function: { name, arguments: given },
-  };
 }
 
 /** Keeps the sentences that fit, and cuts the first one off if even that does not. */
