@@ -79,6 +79,7 @@ test.each([
   ['ollama', 4_000, 4_096, 1],
   ['ollama', 2_000, 2_050, 1],
   ['ollama', 4_000, 4_030, 0],
+  ['ollama', 220, 256, 0],
   ['llama.cpp', 30_000, 4_096, 0],
 ])('%s, given %i words and counting %i tokens, earns %i warnings', async (name, words, prompt_tokens, count) => {
   const { env } = await localServer(() => ({ text: 'Hi', usage: { prompt_tokens, completion_tokens: 1 } }));

@@ -136,6 +136,16 @@ test('a run on a server that refuses loses no row, and keeps what it found for i
   expect(readdirSync(join(out, '_work/generations/0000001/findings'))).toHaveLength(1);
 });
 
+test.each([
+  ['a 403', { status: 403 }],
+  ['only reasoning', { text: '', message: { reasoning_content: '{"size": 1}' } }],
+])('a server that answers a schema with %s gets it in the prompt alone', async (_, answer) => {
+  const { run, server } = await onServer(({ body }) => (body.response_format ? answer : '{"size": 1}'));
+  const { result } = await run({ rows: 30, columns: [structuredColumn()], parameters: { max_parallel_requests: 1 } });
+  expect(result.counts.produced).toBe(30);
+  expect(server.calls.filter(({ body }) => body.response_format).length).toBeLessThan(10);
+});
+
 describe('finding out a refusal', () => {
   function setUp(faultOf: (isNative: boolean, row: number) => string | false, refusalMs = 5, findings?: Findings) {
     const clock = new VirtualClock();

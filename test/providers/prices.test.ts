@@ -55,6 +55,7 @@ test.each([
   ['in a batch', OPENAI, 'gpt-4.1', { ...million(), isBatch: true }, 1],
   ['on the flex tier', OPENAI, 'gpt-5', million({ serviceTier: 'flex' }), 0.625],
   ['with a long prompt', {}, 'gemini-2.5-pro', million(), 2.5],
+  ['by the name that Gemini lists', {}, 'models/gemini-2.5-pro', million(), 2.5],
   ['on Bedrock', { provider_type: 'bedrock', endpoint: null }, 'us.amazon.nova-pro-v1:0', million(), 0.8],
   [
     'as OpenRouter states',

@@ -57,6 +57,26 @@ test("Mistral's reasoning parts reach the reasoning column", async () => {
   expect(records).toMatchObject([{ text__reasoning_content: 'A short answer will do.' }]);
 });
 
+test("Gemini's thought reaches the reasoning column", async () => {
+  const message = { extra_content: { google: { thought: true } } };
+  const { run } = await onServer(() => ({ text: '<thought>Hm.</thought>Noon.', message }));
+  const { records } = await run({ columns: [{ ...textColumn('text'), extract_reasoning_content: true }] });
+  expect(records).toMatchObject([{ text: 'Noon.', text__reasoning_content: 'Hm.' }]);
+});
+
+test.each([
+  ['chat_completions', { text: null, message: { refusal: 'Not that.' } }],
+  ['responses', responsesSays([{ type: 'message', content: [{ type: 'refusal', refusal: 'Not that.' }] }])],
+])("explain shows the words of a model's refusal through %s", async (api, refusal) => {
+  const answer = api === 'responses' ? responsesSays([outputText('Noon.')]) : 'Noon.';
+  const { fanmill, job } = await onServer(({ index }) => (index === 0 ? refusal : answer), { api });
+  const run = await fanmill.preview(job({ rows: 2 }), { num_records: 2 });
+  const [lost] = await run.failures();
+  const { stages } = await run.explain({ row: lost.seed_row_index });
+  expect(stages[0].rows[0].detail.replies).toMatchObject([{ text: 'Not that.' }]);
+  expect(JSON.stringify(run.result)).not.toContain('Not that.');
+});
+
 const said = (message: string, fields: object = {}) => ({ error: { message, ...fields } });
 const quotaOf = (quotaId: string) => [said('Quota exceeded', { details: [{ violations: [{ quotaId }] }] })];
 

@@ -64,6 +64,8 @@ export interface ModelReplies {
     /** Empty when the provider sent no text. */
     text: string;
     finish: Finish;
+    /** The words with which the model declined, where they come apart from the text. */
+    refusal?: string;
     reasoning?: string;
     /** Only beside tool calls. */
     signed_reasoning?: SignedReasoning[];

@@ -60,12 +60,14 @@ async function findListing(provider: Provider | undefined, model: string, clock:
   const places: PriceOptions[] = [];
   if (provider?.provider_type === 'bedrock') places.push({ providerId: 'aws' });
   else if (provider?.endpoint?.startsWith('https://')) places.push({ providerApiUrl: provider.endpoint });
-  if (CLOSED_MODEL.test(model)) places.push({});
+  // Gemini lists its models, and takes them, with this prefix.
+  const id = model.replace(/^models\/(?=gem)/, '');
+  if (CLOSED_MODEL.test(id)) places.push({});
   if (places.length === 0) return null;
   const { calcPrice } = await import('@pydantic/genai-prices');
   for (const place of places) {
     const quote = (usage: Usage, priceContext?: Record<string, string>) =>
-      calcPrice(usage, model, { ...place, priceContext, timestamp: new Date(clock.now()) });
+      calcPrice(usage, id, { ...place, priceContext, timestamp: new Date(clock.now()) });
     const found = quote({});
     if (!found) continue;
     const statesCost = found.provider.id === 'openrouter';

@@ -70,11 +70,11 @@ async function talk(opening: Message[], rules: Rules, cell: Cell, refused: Refus
       }
       value = await read(reply, format);
     } catch (error) {
-      if (error instanceof CellError) refused.push(refusal(reply, error.message));
+      if (error instanceof CellError) refused.push(refusedReply(reply, error.message));
       throw error;
     }
     if (!(value instanceof Unusable)) return { value, messages };
-    refused.push(refusal(reply, value.reason()));
+    refused.push(refusedReply(reply, value.reason()));
     if (++tries === maxTries) {
       throw new CellError('invalid_output', value.reason(`after ${counted(tries, 'try', 'tries')}`));
     }
@@ -137,9 +137,9 @@ function promptsOf(opening: Message[]): CellDetail {
   return { ...(said('system') && { system_prompt: said('system') }), prompt: said('user') };
 }
 
-function refusal({ text, reasoning, tool_calls = [] }: Reply, refused: string): RefusedReply {
+function refusedReply({ text, refusal, reasoning, tool_calls = [] }: Reply, refused: string): RefusedReply {
   const calls = tool_calls.map((call) => `[calls ${call.function.name} with ${call.function.arguments}]`);
-  return { text: [text, ...calls].filter(Boolean).join('\n'), ...(reasoning && { reasoning }), refused };
+  return { text: [text, refusal, ...calls].filter(Boolean).join('\n'), ...(reasoning && { reasoning }), refused };
 }
 
 async function answerToolCalls(reply: Reply, turn: number, tools: Tools | null, cell: Cell): Promise<Message[]> {

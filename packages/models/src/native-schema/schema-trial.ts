@@ -6,6 +6,8 @@ import { nativeSchemaOf } from './native-schema.ts';
 
 /** A refusal comes before any generation, so the first request gets only this long to meet one alone. */
 const HEAD_START_MS = 1_000;
+/** LM Studio and others hold a reasoning model's reasoning to the schema, and then send no answer. */
+const MOST_BLANK_REPLIES = 3;
 const NAMES_SCHEMA = /response_format|json[_ ]schema|output_?config|grammar/i;
 
 /** Ends a queued call before it is sent, so that it can be made again in the light of a refusal. */
@@ -47,6 +49,7 @@ class SchemaTrial {
   readonly #send: Send;
   readonly #options: TrialOptions;
   #verdict: string | null = null;
+  #blankReplies = 0;
   #recalling: Promise<void> | undefined;
   #headStart: Promise<void> | undefined;
   /** Settles when the one request that is being tried without the schema has. */
@@ -102,10 +105,11 @@ class SchemaTrial {
 
   async #concluding(verdict: 'accepted' | 'refused', evidence: Promise<ModelReply>): Promise<ModelReply> {
     const reply = await evidence;
-    if (this.#verdict === null) {
-      this.#verdict = verdict;
-      await this.#options.findings?.put(this.#key, verdict);
-    }
+    if (this.#verdict !== null) return reply;
+    const isLost = verdict === 'accepted' && isBlank(reply);
+    if (isLost && ++this.#blankReplies < MOST_BLANK_REPLIES) return reply;
+    this.#verdict = isLost ? 'refused' : verdict;
+    await this.#options.findings?.put(this.#key, this.#verdict);
     return reply;
   }
 
@@ -114,7 +118,11 @@ class SchemaTrial {
   }
 }
 
-/** llama.cpp and Ollama answer 500 to some schemas. */
+function isBlank(reply: ModelReply): boolean {
+  return 'text' in reply && reply.finish === 'stop' && reply.text.trim() === '';
+}
+
+/** llama.cpp and Ollama answer 500 to some schemas, and a gateway may answer 403 to a field that it forbids. */
 function mayBeRefusal(error: unknown): error is CellError {
-  return error instanceof CellError && (error.kind === 'provider_rejected' || error.kind === 'provider_unavailable');
+  return error instanceof CellError && ['provider_rejected', 'provider_unavailable', 'auth'].includes(error.kind);
 }

@@ -12,6 +12,7 @@ const link = z.union([z.string(), z.object({ url: z.string() }).transform(({ url
 const part = z.object({
   type: z.string().optional(),
   text: looseText,
+  refusal: looseText,
   /** Mistral's reasoning. */
   thinking: z
     .union([z.string(), z.array(z.object({ text: looseText }))])
@@ -33,6 +34,11 @@ const message = z.object({
   reasoning_content: looseText,
   /** OpenRouter's, with the signatures of Claude and Gemini. */
   reasoning_details: z.array(opaque).nullish().catch(null),
+  /** Gemini's sign that the content opens with its reasoning, in `<thought>` tags. */
+  extra_content: z
+    .object({ google: z.object({ thought: z.boolean() }) })
+    .nullish()
+    .catch(null),
   tool_calls: z.array(toolCall).nullish(),
   images: z.array(z.union([z.string(), part])).nullish(),
 });
@@ -74,6 +80,17 @@ function textOf({ content }: Completion['message']): string {
   return content.map(({ type, text }) => (type === 'text' ? (text ?? '') : '')).join('');
 }
 
+function refusalOf({ refusal, content }: Completion['message']): string {
+  return refusal || (Array.isArray(content) ? content : []).map((item) => item.refusal ?? '').join('');
+}
+
+/** Without Gemini's sign, the same tags may be ones that the prompt asked for. */
+function withThoughtApart(given: Completion['message']): Completion['message'] {
+  const match =
+    given.extra_content?.google.thought && /^\s*<thought>([^]*?)(?:<\/thought>|$)([^]*)/.exec(textOf(given));
+  return match ? { ...given, content: match[2], reasoning_content: match[1] } : given;
+}
+
 function reasoningOf({ reasoning, reasoning_content, content }: Completion['message']): string {
   const inParts = (Array.isArray(content) ? content : []).flatMap(({ thinking }) =>
     Array.isArray(thinking) ? thinking.map(({ text }) => text) : thinking,
@@ -104,9 +121,13 @@ function toolCallOf({ id, function: called, extra_content }: z.output<typeof too
 export function readChat(json: unknown, now: number): Exchange {
   const read = readCompletion(json, now);
   if ('ok' in read) return read;
-  const { message, finish, tokens } = read;
+  const { finish, tokens } = read;
+  const message = withThoughtApart(read.message);
   const reply = chatReply(textOf(message), finish, reasoningOf(message), (message.tool_calls ?? []).map(toolCallOf));
-  const fields = reply.tool_calls && fieldsToEcho(message);
+  const refusal = refusalOf(message);
+  if (refusal) reply.refusal = refusal;
+  // A thought that came in the text goes back in no field.
+  const fields = reply.tool_calls && (message === read.message ? fieldsToEcho(message) : {});
   if (fields) reply.echo = { fields };
   return { ok: true, reply, tokens };
 }

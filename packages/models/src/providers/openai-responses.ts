@@ -72,7 +72,10 @@ function inputPart(part: ContentPart): object {
   return { type: 'input_text', text: part.type === 'text' ? part.text : '' };
 }
 
-const parts = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
+const optionalText = z.string().optional();
+const parts = z
+  .array(z.looseObject({ type: optionalText, text: optionalText, refusal: optionalText.nullable() }))
+  .nullish();
 const outputItem = z.looseObject({
   type: z.string(),
   phase: z.string().nullish(),
@@ -109,14 +112,15 @@ export function readResponse(json: unknown, now: number): Exchange {
   }
   if (status && status !== 'completed' && status !== 'incomplete') return unanswered(tokens, status);
   const reason = status === 'incomplete' ? (data.incomplete_details?.reason ?? status) : 'stop';
-  const isRefused = output.some(({ content }) => content?.some(({ type }) => type === 'refusal'));
-  const ending = isRefused ? 'filtered' : endingOf(reason);
+  const refused = output.flatMap(({ content }) => content ?? []).find(({ type }) => type === 'refusal');
+  const ending = refused ? 'filtered' : endingOf(reason);
   if (ending === 'failed') return unanswered(tokens, reason);
   const toolCalls = output.filter(({ type }) => type === 'function_call').map(toolCallOf);
   // Commentary is what the model says on its way to the answer.
   const answers = output.filter(({ type, phase }) => type === 'message' && phase !== 'commentary');
   const thoughts = output.filter(({ type }) => type === 'reasoning');
   const reply = chatReply(textsOf(answers).join(''), ending, textsOf(thoughts).join('\n'), toolCalls);
+  if (refused?.refusal) reply.refusal = refused.refusal;
   if (toolCalls.length > 0) reply.echo = { output: output as PlainRow[] };
   return { ok: true, reply, tokens };
 }
