@@ -63,6 +63,15 @@ describe('reasoning in the text', () => {
       ['<think></think>Noon.', 'Noon.'],
       ['[THINK]Short.[/THINK]Noon.', 'Noon.'],
       ['<think>Short.</think>It ends with </think>.', 'It ends with </think>.'],
+      ['<|channel>thought\nShort.<channel|>Noon.', 'Noon.'],
+      ['<|channel|>analysis<|message|>Short.<|end|><|start|>assistant<|channel|>final<|message|>Noon.', 'Noon.'],
+      ['<think>Short.</think><think>Again.</think>Noon.', 'Noon.'],
+      ['<think>Short.</think>\nBut wait.\n</think>\nNoon.', 'Noon.'],
+      ['It is 5" long.</think>\n\nNoon.', 'Noon.'],
+      ['Short.\n</think> Noon.', 'Noon.'],
+      [`${'Hm.\n</think>\n'.repeat(50)}Hm.`, ASKED_AGAIN],
+      same('<thought>As the prompt asked.</thought>Noon.'),
+      same('The tag\n</think> ends it.'),
       same('The </think> tag ends it.'),
       same('Wrap it: <think>like so</think>then answer.'),
       same('Split on `x</think>y`.'),
@@ -110,6 +119,8 @@ describe('JSON', () => {
       verbatim(raw`\textcolor{red}{x}`),
       verbatim(raw`\bigotimes`),
       verbatim(raw`^\d+\.\d+$`),
+      ...[raw`\b(cat|dog)\b`, raw`x \to y`, raw`So $a \ne b$.`, raw`$\tan x$`, raw`E = h \nu_0`].map(verbatim),
+      ...[raw`\textcolor{red}{x}`, raw`\bm{x}`, raw`$\nexists x$`].map(verbatim),
       [raw`{'a': "\frac{1}{2}",}`, a(raw`\frac{1}{2}`)],
       [raw`{"a": "\\frac{1}{2}\nnext\tto \u00e9 \"x\" \/"}`, a('\\frac{1}{2}\nnext\tto é "x" /')],
       [raw`{"a": "it\'s"}`, a("it's")],
@@ -119,6 +130,22 @@ describe('JSON', () => {
       [raw`{"a": "C:\temp\new"}`, ASKED_AGAIN],
       [raw`{"a": "\d", "b": "dir\new"}`, ASKED_AGAIN],
     ]);
+  });
+
+  it('keeps a line break or a tab before a word that only looks like a command', async () => {
+    const texts = [
+      'Derivative:\ne^x',
+      'Terms:\nu_1 = 3\nu_2 = 4',
+      'Take $x$\ne.g. this',
+      '$$x$$\ni) one',
+      'It is $5 \ne poi $6',
+      'echo $a\ne=$b',
+      'def f():\n\top_name = 1\n\text_x = 2',
+    ];
+    await expectCells(
+      withText,
+      texts.map((given) => [JSON.stringify({ a: given }), a(given)]),
+    );
   });
 
   it('is mended only where the slip has one meaning', async () => {
@@ -144,6 +171,8 @@ describe('JSON', () => {
       [`<think>${fence('json', draft)}</think>${final}`, a('x')],
       [`Perhaps\n${fence('json', draft)}\n</think>\n${final}`, a('x')],
       [`As noted in [1], here it is: ${final}`, a('x')],
+      [`As noted in [1], ${final}`, a('x')],
+      [`As noted in [1][2], ${final} [3]`, a('x')],
       [`For {name} and ["tags"] in [0, 1): ${final} (see [2]).`, a('x')],
       [`The schema is {"type": "object"}, so: ${final}`, a('x')],
       [`I put it in a \`\`\`json block.\n${fence('JSON', final)}`, a('x')],
@@ -186,6 +215,15 @@ describe('JSON', () => {
         { pets: [{ name: 'Rex', age: null }, null], level: null },
       ],
       ['{"pets": [{"name": null}]}', ASKED_AGAIN],
+    ]);
+  });
+
+  it('keeps a null that its branch of a union requires, beside one that is optional', async () => {
+    const cat = z.object({ kind: z.literal('cat'), name: z.string() });
+    const dog = z.object({ kind: z.literal('dog'), name: z.string().nullable(), trick: z.string().optional() });
+    await expectCells(structured(z.toJSONSchema(z.object({ pet: z.union([cat, dog]) }))), [
+      ['{"pet": {"kind": "dog", "name": null, "trick": null}}', { pet: { kind: 'dog', name: null } }],
+      ['{"pet": {"kind": "cat", "name": null}}', ASKED_AGAIN],
     ]);
   });
 
@@ -240,6 +278,17 @@ describe('code', () => {
     await expectCells(code('rust'), [[fence('rust', commented), commented]]);
   });
 
+  it('is never the example of its use that follows it', async () => {
+    const after = (lead) => `${fence('python', 'def f(): ...')}\n\n${lead}\n${fence('python', 'f()')}`;
+    const leads = ['Example usage:', '### Usage', '**Test cases:**', "Here's how to use it:", 'You can call it so:'];
+    await expectCells(code('python'), [
+      ...leads.map((lead): [string, string] => [after(lead), 'def f(): ...']),
+      [after('Shorter still:'), 'f()'],
+      [after('This one will run faster:'), ASKED_AGAIN],
+      [`For example:\n${fence('python', 'f()')}`, 'f()'],
+    ]);
+  });
+
   it('is never stored empty, or as its tail or its output', async () => {
     await expectCells(code('python'), [
       ['```python\nx = 1', 'x = 1'],
@@ -253,6 +302,7 @@ describe('code', () => {
       [`<think>${fence('python', 'x = 0')}</think>${fence('', 'x = 1')}`, 'x = 1'],
       ['Try this:\n\n    if x:\n        y()', 'if x:\n    y()'],
       ['x = 1\n```', ASKED_AGAIN],
+      ['```python\nx = 1\n\nThis sets x.', ASKED_AGAIN],
       ['x = 1\n```\nThis sets x.', ASKED_AGAIN],
       ['```python\n```', ASKED_AGAIN],
       ['```\n'.repeat(50_000), ASKED_AGAIN],

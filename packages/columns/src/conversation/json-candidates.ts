@@ -62,7 +62,9 @@ function unfenced(text: string, start: number): Candidate | undefined {
     return beganAsJson ? { ...read, opener, place: 'inline' } : undefined;
   }
   const has = (pattern: RegExp, at: number): boolean => endOf(pattern, text, at) !== undefined;
-  if (has(MORE_JSON, read.end)) return { fault: 'broken', end: read.end, opener, place: 'inline' };
+  const isCitation = PROSE_BRACKETS.test(text.slice(start, read.end)) && !has(LINE_START_OR_COLON, start);
+  const isPart = has(MORE_JSON, read.end) && !isCitation;
+  if (isPart) return { fault: 'broken', end: read.end, opener, place: 'inline' };
   return { ...read, opener, place: has(LINE_START_OR_COLON, start) && has(LINE_END, read.end) ? 'apart' : 'inline' };
 }
 

@@ -18,18 +18,25 @@ const SHORT_COMMANDS = ['ne', 'neg', 'ni', 'not', 'nu', 'ref', 'rm', 'tag', 'tan
 const oneOf = (words: string[]): string => `(?:${words.join('|')})(?![A-Za-z])`;
 const [LONG, SHORT] = [oneOf(COMMANDS), oneOf(SHORT_COMMANDS)];
 
+/** A backslash that is surely meant as one. */
+const VERBATIM = [
+  String.raw`\\(?![\\"'/bfnrt]|u[\da-fA-F]{4})`,
+  String.raw`\\${LONG}`,
+  // A command with its argument or its power.
+  String.raw`\\(?:(?:bm|text|ref|tag) ?\{|tan\^)`,
+  // A short command where no tab or line break would stand: between spaces, or in a formula.
+  String.raw`(?<=[\w)}] )\\(?!n)${SHORT}(?= )`,
+  String.raw`(?<=^|[ =({+-])\\nu[_^]`,
+  String.raw`\\${SHORT}(?=\$)`,
+  String.raw`\\${SHORT}(?<=(?:^|[ (])\$(?:[^\s$][^$]{0,200}[ =({^_+-])?\\[a-z]+)(?=[^$]{0,200}[^\s$]\$(?!\w))`,
+  // A pattern between word boundaries.
+  String.raw`\\b[\w([][\w|()[\]{}+*?,:-]*\\b`,
+].join('|');
+
 /** Each backslash with what it governs: one that is surely verbatim, a quote, one that is likely verbatim, or an escape. */
-const BACKSLASH = new RegExp(
-  [
-    String.raw`(\\(?:${LONG}|${SHORT}(?=[{$_^])|b\w+\\b)|(?<=\$)\\${SHORT}|\\(?![\\"'/bfnrt]|u[\da-fA-F]{4}))`,
-    String.raw`(\\["'])`,
-    String.raw`(\\(?:${SHORT}|[bf]))`,
-    String.raw`\\[^]`,
-  ].join('|'),
-  'g',
-);
+const BACKSLASH = new RegExp(String.raw`(${VERBATIM})|(\\["'])|(\\(?:${SHORT}|[bf]))|\\[^]`, 'g');
 /** A drive and a folder whose name happens to begin with an escape's letter. */
-const DRIVE = /(?:^[C-E]:\\[bfnrt]|\b[C-E]:\\[bfrt])[a-z]/;
+const DRIVE = /(?:^[C-E]:\\n|(?:^[c-e]|\b[C-E]):\\[bfrt])[a-z]/;
 const ESCAPE = /\\(?:u([\da-fA-F]{4})|([^]))/g;
 const CONTROLS: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 

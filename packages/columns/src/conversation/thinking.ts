@@ -6,7 +6,11 @@ const MARKS = [
   ['<seed:think>', '</seed:think>'],
   ['[THINK]', '[/THINK]'],
   ['◁think▷', '◁/think▷'],
+  ['<|channel>thought', '<channel|>'],
+  ['<|channel|>analysis<|message|>', '<|end|><|start|>assistant<|channel|>final<|message|>'],
 ] as const;
+/** A reply that ends its reasoning more often than this is going round in circles. */
+const MOST_THOUGHTS = 8;
 
 export interface Thought {
   /** Empty if there was none. */
@@ -19,6 +23,18 @@ export interface Thought {
  * that of the code that was asked for.
  */
 export function splitThinking(text: string, language?: string): Thought {
+  const thoughts: string[] = [];
+  let rest = text;
+  while (thoughts.length <= MOST_THOUGHTS) {
+    const first = firstThought(rest, language);
+    if (!first) return cut(thoughts.join('\n\n'), rest);
+    thoughts.push(first.thinking.trim());
+    rest = first.answer.replace(/^\s*\n/, '');
+  }
+  return cut(text, '');
+}
+
+function firstThought(text: string, language?: string): Thought | undefined {
   const lead = text.trimStart();
   for (const [opening, closing] of MARKS) {
     if (lead.startsWith(opening)) {
@@ -38,17 +54,20 @@ export function splitThinking(text: string, language?: string): Thought {
     const blocks = fencedBlocks(text, language).filter((block) => block.end === 'closed');
     if (!blocks.some(({ span }) => span[0] <= end && end < span[1])) return cut(before, after);
   }
-  return { thinking: '', answer: text };
+  return undefined;
 }
 
 function cut(thinking: string, answer: string): Thought {
-  return { thinking: thinking.trim(), answer: answer.replace(/^\s*\n/, '') };
+  return { thinking: thinking.trim(), answer };
 }
 
 /** Whether a mark is a word of a sentence, or lies in a string or a line of code. */
 function isQuoted(before: string, after: string): boolean {
+  // Chat templates put a blank line after the mark, whatever the reasoning's last line holds.
+  if (/^\r?\n\r?\n/.test(after) && /\S$/.test(before)) return false;
   const line = before.slice(before.lastIndexOf('\n') + 1).replace(/\\./g, '');
   const leavesOpen = (quote: string): boolean => line.split(quote).length % 2 === 0;
-  const isWord = (/[ ('‘“]$/.test(line) || line === '') && /^(?: +\S|[.,;:)'’”])/.test(after) && before.trim() !== '';
+  const goesOn = line === '' ? /^(?: +\p{Ll}|[.,;:)])/u : /^(?: +\S|[.,;:)'’”])/;
+  const isWord = /(?:^|[ ('‘“])$/.test(line) && goesOn.test(after) && before.trim() !== '';
   return isWord || leavesOpen('"') || leavesOpen('`') || /^(?: {4}|\t)/.test(line);
 }

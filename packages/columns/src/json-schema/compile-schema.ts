@@ -1,5 +1,14 @@
 import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
-import { type FieldType, mapValues, messageOf, type PlainRow, type PlainValue, type Value, WholeFloat } from '#base';
+import {
+  type FieldType,
+  mapValues,
+  messageOf,
+  type PlainRow,
+  type PlainValue,
+  setOwn,
+  type Value,
+  WholeFloat,
+} from '#base';
 import { asObject, discriminatorOf, mapSubschemas } from './document.ts';
 import { describeFaults, type Faults, nullAt, propertyNames } from './faults.ts';
 import { fieldTypeOf } from './field-type.ts';
@@ -94,6 +103,14 @@ function errorsWithoutNulls(validate: ValidateFunction, value: Value, names: Rea
   const nulls = errors.map(({ instancePath }) => nullAt(instancePath, value, names));
   if (!nulls.some(Boolean)) return errors;
   for (const place of nulls) if (place) delete place.object[place.key];
+  const left = errorsOf(validate, value);
+  if (left.length === 0) return [];
+  // In a union, a null that one branch faults may be one that the right branch requires.
+  const missing = new Set(left.map(({ instancePath, params }) => `${instancePath}/${params.missingProperty}`));
+  for (const [index, { instancePath }] of errors.entries()) {
+    const place = nulls[index];
+    if (place && missing.has(instancePath)) setOwn(place.object, place.key, null);
+  }
   if (errorsOf(validate, value).length === 0) return [];
   const others = errors.filter((_, index) => !nulls[index]);
   return others.length > 0 ? others : errors;
