@@ -163,24 +163,31 @@ describe('a config that compiles', () => {
       params,
       ...more,
     });
-    const range = { low: 0, high: 1 };
     const multi_modal_context = [{ column_name: 'city', data_typ: 'url' }];
     const { warnings } = await compile(
       [
         sampler('id', 'uuid', {}, { convert_to: 'int' }),
-        sampler('n', 'uniform', range, { conditional_params: { "id == 'a'": { ...range, decimal_places: 1 } } }),
-        text('picture', 'Draw it', { column_type: 'image', multi_modal_context }),
+        structured({ type: 'object', properties: { title: { type: 'string' } }, additionalProperties: true }),
+        text('picture', 'Draw it', { column_type: 'image', model_alias: 'painter', multi_modal_context }),
       ],
       {},
       {
         seed_config: { source: { seed_type: 'local', path: 'a.csv', read_option: {} } },
-        model_configs: [{ ...model_configs[0], model: 'dall-e-3', inference_parameters: { generation_type: 'image' } }],
+        model_configs: [
+          ...model_configs,
+          {
+            ...model_configs[0],
+            alias: 'painter',
+            model: 'dall-e-3',
+            inference_parameters: { generation_type: 'image' },
+          },
+        ],
       },
     );
     expect(warnings.map(({ column, message }) => `${column}: ${message}`)).toEqual([
       'null: seed_config.source.read_option is not a known key, and has no effect. Did you mean "read_options"?',
       'id: convert_to has no effect on a uuid sampler',
-      'n: decimal_places has no effect in conditional_params; that of params applies to every row',
+      expect.stringMatching(/: additionalProperties has no effect beside properties/),
       'picture: multi_modal_context[0].data_typ is not a known key, and has no effect. Did you mean "data_type"?',
       'picture: multi_modal_context is not sent, because "dall-e-3" draws from text alone',
     ]);

@@ -1,11 +1,13 @@
-import { suggest } from '#base';
+import { isRow, suggest } from '#base';
 import { drawsFromTextAlone } from '#models';
 import { type ColumnConfig, type ColumnConfigOf, mediaContextSchema, seedSourceSchema } from '#schema';
 import type { ConfigScope } from './scope.ts';
 
 const NEVER_CONVERTED = new Set(['uuid', 'person', 'person_from_faker']);
+const EXTRA_KEYS =
+  'additionalProperties has no effect beside properties, and other keys are removed; put them in an object of their own';
 
-/** Data Designer accepts these and does nothing with them. Such a config has to run, so each is named in a warning. */
+/** Data Designer accepts these, and here they do nothing. Such a config has to run, so each is named in a warning. */
 export function warnOfIgnoredFields(whole: ConfigScope): void {
   const { seed_config, columns } = whole.config;
   const warn = (column: string | null, messages: Iterable<string>): void => {
@@ -15,8 +17,11 @@ export function warnOfIgnoredFields(whole: ConfigScope): void {
     if (shape.seed_type.value === seed_config?.source.seed_type)
       warn(null, unknownKeys(seed_config.source, shape, 'seed_config.source'));
   }
-  for (const column of columns)
+  for (const column of columns) {
     warn(column.name, column.column_type === 'sampler' ? inSampler(column) : inMedia(column, whole));
+    if (column.column_type === 'llm-structured' && allowsExtraKeys(column.output_format))
+      warn(column.name, [EXTRA_KEYS]);
+  }
 }
 
 function* unknownKeys(given: object, shape: object, path: string): Iterable<string> {
@@ -26,18 +31,18 @@ function* unknownKeys(given: object, shape: object, path: string): Iterable<stri
   }
 }
 
-function* inSampler({
-  sampler_type,
-  convert_to,
-  params,
-  conditional_params,
-}: ColumnConfigOf<'sampler'>): Iterable<string> {
+function* inSampler({ sampler_type, convert_to }: ColumnConfigOf<'sampler'>): Iterable<string> {
   if (convert_to !== null && NEVER_CONVERTED.has(sampler_type))
     yield `convert_to has no effect on a ${sampler_type} sampler`;
-  const placesIn = (given: typeof params): number | null => ('decimal_places' in given ? given.decimal_places : null);
-  const places = Object.values<typeof params>(conditional_params).map(placesIn);
-  if (places.some((given) => given !== null && given !== placesIn(params)))
-    yield 'decimal_places has no effect in conditional_params; that of params applies to every row';
+}
+
+/** A struct's fields are fixed before any reply is seen. */
+function allowsExtraKeys(schema: unknown): boolean {
+  if (Array.isArray(schema)) return schema.some(allowsExtraKeys);
+  if (!isRow(schema)) return false;
+  const { properties, patternProperties, additionalProperties: extras } = schema;
+  const isStruct = isRow(properties) && Object.keys(properties).length > 0 && !patternProperties;
+  return (isStruct && Boolean(extras)) || Object.values(schema).some(allowsExtraKeys);
 }
 
 function* inMedia(column: ColumnConfig, { modelsInUse }: ConfigScope): Iterable<string> {

@@ -53,10 +53,14 @@ const REASONS: { extra_body: PlainRow } = { extra_body: { reasoning_effort: 'med
 
 /** The aliases that Data Designer gives a config with no models of its own. */
 export const DEFAULT_MODEL_CONFIGS: ModelConfig[] = [
-  model('nvidia-text', 'nvidia/nemotron-3-nano-30b-a3b', { temperature: 1, top_p: 1 }),
+  model('nvidia-text', 'nvidia/nemotron-3.5-lightning-30b-a3b', {
+    temperature: 1,
+    top_p: 0.95,
+    extra_body: { chat_template_kwargs: { enable_thinking: false } },
+  }),
   model('nvidia-reasoning', 'nvidia/nemotron-3-super-120b-a12b', { temperature: 1, top_p: 0.95, ...REASONS }),
   model('nvidia-vision', 'nvidia/nemotron-3-nano-omni-30b-a3b-reasoning', { temperature: 0.6, top_p: 0.95 }),
-  model('nvidia-embedding', 'nvidia/llama-nemotron-embed-1b-v2', { ...EMBEDS, extra_body: { input_type: 'query' } }),
+  model('nvidia-embedding', 'nvidia/nemotron-3-embed-1b', { ...EMBEDS, extra_body: { input_type: 'query' } }),
   model('openai-text', 'gpt-4.1', { temperature: 0.85, top_p: 0.95 }),
   model('openai-reasoning', 'gpt-5', REASONS),
   model('openai-vision', 'gpt-5', REASONS),

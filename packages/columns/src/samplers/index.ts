@@ -59,7 +59,7 @@ async function compileVariants(column: Site, problems: Problem[]): Promise<Varia
   for (const [expression, params] of Object.entries<SamplerConfig['params']>(config.conditional_params)) {
     const site = { ...column, path: `${columnPath}.conditional_params[${JSON.stringify(expression)}]` };
     const [condition] = await noting(problems, () => compileCondition(expression, site));
-    const [sampler] = await noting(problems, () => build(params, site));
+    const [sampler] = await noting(problems, () => build(params, { ...site, params }));
     if (condition && sampler) variants.push({ condition, sampler });
   }
   return variants;
@@ -77,7 +77,15 @@ export async function compileSamplers(
   const problems: Problem[] = [];
   const parts: { config: SamplerConfig; variants: Variant[]; rules: Rule[] }[] = [];
   for (const { config, path } of configs) {
-    const site: Site = { config, samplers, paths, context, columnPath: path, path: `${path}.params` };
+    const site: Site = {
+      config,
+      params: config.params,
+      samplers,
+      paths,
+      context,
+      columnPath: path,
+      path: `${path}.params`,
+    };
     const variants = await compileVariants(site, problems);
     const rules: Rule[] = [];
     for (const [index, constraint] of constraints.entries()) {

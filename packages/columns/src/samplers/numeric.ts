@@ -26,9 +26,9 @@ function integerCell(value: number): Value {
   return whole;
 }
 
-/** A sampler of numbers, with its column's `decimal_places` and `convert_to` applied. */
+/** A sampler of numbers, with its `decimal_places` and its column's `convert_to` applied. */
 export function numeric(natural: 'int' | 'float', raw: (random: Random) => number, site: Site): Sampler {
-  const { params } = site.config;
+  const { params } = site;
   const places = 'decimal_places' in params ? params.decimal_places : null;
   const type = conversionOf(site) ?? (natural === 'int' ? INT : FLOAT);
   const unrounded = places === null || (type.kind === 'int' && places >= 0);

@@ -52,6 +52,8 @@ describe('person', () => {
       'Persona ' || i as persona, ['chess'] as hobbies_and_interests_list from range(6000) t(i)`;
     await connection.run(`copy (${select}) to '${folder}/en_US.parquet' (row_group_size 2048, compression zstd)`);
     await connection.run(`copy (${select}) to '${folder}/ja_JP.parquet'`);
+    const german = select.replace("'Male', 'Female'", "'Männlich', 'Weiblich'");
+    await connection.run(`copy (${german}) to '${folder}/de_DE.parquet'`);
     await connection.run(`copy (select 1 as age) to '${folder}/fr_FR.parquet'`);
     writeFileSync(join(folder, 'ko_KR.parquet'), 'not Parquet');
   });
@@ -78,6 +80,11 @@ describe('person', () => {
         hobbies_and_interests_list: ['chess'],
       }),
     );
+  });
+
+  it("takes and gives the German file's sexes in English", async () => {
+    const women = await people({ locale: 'de_DE', sex: 'Female' }, 5);
+    expect(women.map(({ sex, uuid }) => [sex, uuid.slice(2) % 2])).toEqual(Array(5).fill(['Female', 1]));
   });
 
   it('has no American fields elsewhere, no e-mail for a child, and no personas unless asked', async () => {

@@ -1,4 +1,4 @@
-import { conformRow, type Field, messageOf, type Row, STRING, suggest } from '#base';
+import { conformRow, type Field, messageOf, type Row, STRING, suggest, type Value } from '#base';
 import { type SamplerParams, StoreError } from '#schema';
 import { openParquet } from '#tables';
 import { pythonText } from '#template';
@@ -45,6 +45,11 @@ async function openFile(locale: string, { context, path }: Site): Promise<Parque
   return file;
 }
 
+/** The German file names the sexes in German, and a config names them in English. */
+function inEnglish(sex: Value): Value {
+  return sex === 'Weiblich' ? 'Female' : sex === 'Männlich' ? 'Male' : sex;
+}
+
 function filtersOf(
   { sex, city, age_range: [youngest, oldest], select_field_values }: Params,
   columns: string[],
@@ -55,7 +60,8 @@ function filtersOf(
     if (!columns.includes(column))
       refuse(`${path}.${at}`, `The persona file has no column "${field}".${suggest(field, columns)}`);
     const allowed = new Set(values);
-    return { column, accepts: (value) => value !== null && allowed.has(pythonText(value)) };
+    const textOf = (value: Value): string => pythonText(column === 'sex' ? inEnglish(value) : value);
+    return { column, accepts: (value) => value !== null && allowed.has(textOf(value)) };
   };
   return [
     ...(city === null ? [] : [among('city', [city].flat(), 'city')]),
@@ -119,7 +125,10 @@ export const person: Builder<'person'> = async (params, site) => {
       return cells.map((cell, index) => {
         const found = dealt[index] as Row;
         const derived = derivedFields(cell.random(), found, locale, site.context.today);
-        return conformRow({ state: found.region ?? null, ...found, locale, ...derived }, fields);
+        return conformRow(
+          { state: found.region ?? null, ...found, sex: inEnglish(found.sex ?? null), locale, ...derived },
+          fields,
+        );
       });
     },
   };

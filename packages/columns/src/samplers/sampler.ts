@@ -20,6 +20,8 @@ export interface Site {
   columnPath: string;
   /** The path of this set of parameters. */
   path: string;
+  /** That set: the column's own, or the one under a condition. */
+  params: SamplerConfig['params'];
   config: SamplerConfig;
   /** Every sampler of the config, by name. */
   samplers: ReadonlyMap<string, SamplerConfig>;

@@ -136,6 +136,17 @@ describe('conditional_params', () => {
       expect(row.x).toStrictEqual({ a: new WholeFloat(1), b: new WholeFloat(2), c: 3.5 }[row.kind]);
   });
 
+  it("rounds by each condition's own decimal_places", async () => {
+    const third = { low: 0.333, high: 0.334 };
+    const conditional_params = { "kind == 'a'": { ...third, decimal_places: 2 }, "kind == 'b'": third };
+    const rows = await sample(
+      [kind, sampler('x', 'uniform', { ...third, decimal_places: 1 }, { conditional_params })],
+      30,
+    );
+    const unrounded = expect.toSatisfy((x) => String(x).length > 6);
+    for (const { kind, x } of rows) expect(x).toEqual({ a: 0.33, b: unrounded, c: 0.3 }[kind]);
+  });
+
   it('widens a discrete distribution beside a continuous one', async () => {
     const conditional_params = { "kind == 'a'": { dist_name: 'norm', dist_params: {} } };
     const rows = await sample(
