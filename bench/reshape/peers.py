@@ -31,7 +31,9 @@ def with_rensa(texts: Iterable[str]) -> Iterator[Match]:
             kept[row] = sketch
 
 
-def with_text_dedup(texts: Iterable[str], ngram: int, threshold: float, bands: tuple[int, int] | None) -> Iterator[Match]:
+def with_text_dedup(
+    texts: Iterable[str], ngram: int, threshold: float, bands: tuple[int, int] | None
+) -> Iterator[Match]:
     """Its own hashing, and its rule: rows that share a band are one cluster, of which the first stays."""
     import numpy as np
     from text_dedup.minhash import embed_func
@@ -73,4 +75,6 @@ TOOLS = {
 with open(sys.argv[2], encoding="utf-8") as lines:
     matches = list(TOOLS[sys.argv[1]](json.loads(line)["text"] for line in lines))
 usage = resource.getrusage(resource.RUSAGE_SELF)
-json.dump({"matches": matches, "cpuSeconds": usage.ru_utime + usage.ru_stime, "megabytes": usage.ru_maxrss / 1024}, sys.stdout)
+json.dump(
+    {"matches": matches, "cpuSeconds": usage.ru_utime + usage.ru_stime, "megabytes": usage.ru_maxrss / 1024}, sys.stdout
+)

@@ -114,6 +114,16 @@ def test_a_run_with_no_row_raises_with_its_account(designer, server):
     assert raised.value.early_shutdown
 
 
+def test_check_models_asks_each_model_and_raises_for_a_bad_key(designer, server):
+    builder = builder_of(text("motto", "{{ town }}"), seed=TOWNS)
+    builder.model_configs[0].skip_health_check = False
+    designer.check_models(builder)
+    server.reply = lambda body: 401
+    with pytest.raises(fanmill.FanmillError) as raised:
+        designer.check_models(builder, max_attempts=3)
+    assert (raised.value.code, len(server.bodies)) == ("auth", 2)
+
+
 def test_a_builder_without_models_has_the_default_ones(designer):
     builder = dd.DataDesignerConfigBuilder()
     builder.add_column(dd.LLMTextColumnConfig(name="a", prompt="Say something.", model_alias="nvidia-text"))

@@ -106,7 +106,7 @@ function describeTag(issue: RawIssue): string | undefined {
   const tags = (inst as z.ZodDiscriminatedUnion)._zod.propValues[discriminator];
   const message = describeChoice(input[discriminator], [...(tags ?? [])]);
   const instead = message.includes(' Known: ') && INSTEAD_OF_A_PYTHON_PLUGIN[discriminator];
-  return instead ? `${message} A Python plugin can't run here: ${instead}.` : message;
+  return instead ? `${message} A Python plugin can't run from a saved config: ${instead}.` : message;
 }
 
 function describeBound(origin: string, relation: string, bound: number | bigint): string {

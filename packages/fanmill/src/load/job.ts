@@ -92,7 +92,7 @@ function readJobFile(file: string, notes: string[]): Promise<unknown> {
   if (/\.[cm]?[jt]s$/i.test(file)) return importModule(file);
   if (!/\.py$/i.test(file)) return readDocument(file, note);
   const message =
-    'is Python, which can\'t run here; save the config with `builder.write_config("job.yaml")` and pass that';
+    'is Python: run it with the fanmill package, or save the config with `builder.write_config("job.yaml")` and pass that';
   throw new InvalidJobError({ path: file, message });
 }
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import itertools
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +19,7 @@ from data_designer.config.run_config import ResumeMode, RunConfig
 from data_designer.config.utils.info import InterfaceInfo
 
 from fanmill.account import TerminalFailure
-from fanmill.errors import InvalidJobError, Problem
+from fanmill.errors import FanmillError, InvalidJobError, Problem
 from fanmill.jobs import Settings, local_folder, new_job
 from fanmill.options import DEFAULT_NUM_RECORDS, CreateOptions, PreviewOptions
 from fanmill.place import Local, Remote, SecretResolver
@@ -28,6 +30,8 @@ from fanmill.workflow import CompositeWorkflow
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_PASSING_FAULTS = ("provider_outage", "throttled", "timeout", "network_error")
 
 # A builder with no models of its own takes the default ones only if it can import NVIDIA's engine. Here is an engine.
 vars(builder_module)["can_run_data_designer_locally"] = lambda: True
@@ -172,9 +176,17 @@ class DataDesigner:
         """Checks a config and its seed without calling a model. An `InvalidJobError` lists every problem."""
         self._check("validate", config_builder, options)
 
-    def check_models(self, config_builder: DataDesignerConfigBuilder) -> None:
-        """Sends one small request to each model that the config uses. Passing faults are tried again."""
-        self._check("check_models", config_builder, {})
+    def check_models(
+        self, config_builder: DataDesignerConfigBuilder, *, max_attempts: int = 1, retry_backoff_seconds: float = 0
+    ) -> None:
+        """Sends one small request to each model that the config uses. Each attempt rides out brief faults."""
+        for attempt in itertools.count(1):
+            try:
+                return self._check("check_models", config_builder, {})
+            except FanmillError as error:
+                if attempt >= max_attempts or error.code not in _PASSING_FAULTS:
+                    raise
+            time.sleep(attempt * retry_backoff_seconds)
 
     def _check(self, method: str, config_builder: DataDesignerConfigBuilder, options: PreviewOptions) -> None:
         with new_job(self._settings) as job:
