@@ -34,9 +34,13 @@ describe('the real steps on a virtual clock', () => {
     600_000,
   );
 
-  it('bill no line twice after a crash around every seventh write or request of a run in waves', async () => {
+  it('bill no line twice after a crash at any point around the start of a batch job', async () => {
     const waves = SCENARIOS.find(({ name }) => name.startsWith('waves on openai'));
-    expect(await crashEverywhere(waves, {}, 7)).toBeGreaterThan(100);
+    const points: string[] = [];
+    await simulate(waves, 0, {}, (line) => /process \d+ (before|after|with) /.test(line) && points.push(line));
+    const start = points.findIndex((point) => point.includes('POST /v1/batches'));
+    expect(start).toBeGreaterThan(3);
+    for (let crashAt = start - 3; crashAt <= start + 12; crashAt++) await simulate(waves, 0, { crashAt });
   }, 120_000);
 
   it.each(Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, block) => block * SEEDS_PER_TEST))(

@@ -143,6 +143,7 @@ export class BatchProvider {
     const [, area, id, action = ''] =
       /^\/v1\/(messages\/batches|batches|files)(?:\/([^/]+)(?:\/(\w+))?)?$/.exec(pathname) ?? [];
     if (!area) return this.#callDirectly(pathname, request);
+    if (request.body.length > (area === 'files' ? 200e6 : 256e6)) return errorReply('openai', 413);
     if (area === 'files') return this.#file(request, id);
     const vendor = area === 'batches' ? 'openai' : 'anthropic';
     const jobs = this.jobs.filter((job) => job.vendor === vendor && !job.isDeleted).reverse();
@@ -198,7 +199,12 @@ export class BatchProvider {
     const isUniform = items.every(
       (item) => item.url === endpoint && item.method === 'POST' && item.body.model === items[0].body.model,
     );
-    if (ids.size < lines.length || (vendor === 'openai' && !isUniform)) return errorReply(vendor, 400);
+    if (
+      ids.size < lines.length ||
+      ids.size > (vendor === 'openai' ? 50_000 : 100_000) ||
+      (vendor === 'openai' && !isUniform)
+    )
+      return errorReply(vendor, 400);
     const job: BatchJob = {
       id: `batch_${this.#ids++}`,
       vendor,

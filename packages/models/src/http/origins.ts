@@ -52,7 +52,8 @@ function proxyClient(url: URL, options: object): Pool {
   const { connect } = options as { connect: buildConnector.connector };
   return new Pool(url, {
     connect: (target, done) =>
-      connect(target, (...outcome) => {
+      // undici names even an IP address to TLS, which Node warns of.
+      connect({ ...target, servername: undefined }, (...outcome) => {
         if (outcome[0]) done(new ProxyError(url.host, { cause: outcome[0] }), null);
         else done(...outcome);
       }),
