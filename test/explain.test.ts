@@ -136,6 +136,11 @@ describe('a lost row', () => {
     });
   });
 
+  it("has an expression's text that did not fit its type", async () => {
+    const run = await create({ config: { seed_config, columns: [expression('size', '{{ n }} kg', 'int')] } });
+    expect((await onlyRow(run.explain({ row: 1 }))).detail).toEqual({ rendered: '2 kg' });
+  });
+
   it("has a remote validator's own message", async () => {
     const validator = await startValidatorServer(() => ({ status: 422, body: SECRET }));
     onTestFinished(() => validator.close());

@@ -21,6 +21,8 @@ export type RefusedReply = z.infer<typeof refusedReply>;
 export const cellDetail = z.object({
   system_prompt: z.string().optional(),
   prompt: z.string().optional(),
+  /** What an expression came to, where that does not fit its type. */
+  rendered: z.string().optional(),
   /** Oldest first. */
   replies: z.array(refusedReply).optional(),
   /** What a provider, a tool server or a remote validator said of its own error. */

@@ -1,21 +1,13 @@
-import {
-  type Field,
-  type FieldType,
-  isRow,
-  type PlainValue,
-  type Row,
-  stringifyJson,
-  type Value,
-  WholeFloat,
-} from '#base';
+import { type Field, type FieldType, isRow, type PlainValue, type Row, type Value } from '#base';
 import type { ColumnConfig, ProfilerConfig } from '#schema';
 import { arrowTypeName } from '#tables';
 import type { Column } from '../column.ts';
 import { Distinct, type DistinctSketch } from './distinct.ts';
 import { hashValue } from './hash.ts';
-import { type NumbersSketch, sketchNumbers } from './numbers.ts';
+import { categoryOf, numberOf, sketchMeasures, textOf } from './measures.ts';
+import type { NumbersSketch } from './numbers.ts';
 import { type ScoreSketch, sketchScore } from './scores.ts';
-import { type Category, type Tally, tallyOf } from './tally.ts';
+import { type Tally, tallyOf } from './tally.ts';
 import { sketchValues, type ValuesSketch } from './values.ts';
 
 const BYTES_PER_TOKEN = 4;
@@ -61,35 +53,10 @@ function labelOf(config: ColumnConfig, { name, type }: Field): ColumnSketch['lab
   };
 }
 
-function sketchMeasures<T>(values: readonly T[], measure: (value: T) => number): NumbersSketch | null {
-  const numbers = new Float64Array(values.length);
-  let count = 0;
-  for (const value of values) {
-    const number = measure(value);
-    if (Number.isFinite(number)) numbers[count++] = number;
-  }
-  return sketchNumbers(numbers.subarray(0, count));
-}
-
 function sketchDistinct(values: readonly Value[]): DistinctSketch {
   const distinct = new Distinct();
   for (const value of values) distinct.add(hashValue(value));
   return distinct.sketch();
-}
-
-function numberOf(value: Value): number {
-  if (typeof value === 'number') return value;
-  if (value instanceof WholeFloat) return value.value;
-  return typeof value === 'object' ? Number.NaN : Number(value);
-}
-
-function textOf(value: Value): string {
-  return typeof value === 'string' ? value : stringifyJson(value);
-}
-
-function categoryOf(value: Value): Category {
-  const number = typeof value === 'number' || value instanceof WholeFloat ? numberOf(value) : Number.NaN;
-  return Number.isFinite(number) ? number : textOf(value);
 }
 
 function tokensIn(bytes: number): number {

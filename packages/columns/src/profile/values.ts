@@ -1,8 +1,9 @@
 /** How the values of a column, or of each field inside it, are spread: labels, Booleans and numbers. */
-import { type FieldType, getOwn, isRow, type PlainRow, type Value, WholeFloat } from '#base';
+import { type FieldType, getOwn, isRow, type PlainRow, type Value } from '#base';
 import type { ColumnConfig } from '#schema';
 import { declaredValues } from '../declared-values.ts';
-import { describeNumbers, mergeNumbers, type NumbersSketch, sketchNumbers } from './numbers.ts';
+import { categoryOf, numberOf, sketchMeasures } from './measures.ts';
+import { describeNumbers, mergeNumbers, type NumbersSketch } from './numbers.ts';
 import { type Category, histogramOf, mergeTallies, type Tally, tallyOf } from './tally.ts';
 
 /** The others have figures of their own, or nothing to count. */
@@ -39,7 +40,7 @@ export function sketchValues(config: ColumnConfig, type: FieldType, cells: reado
         name: config.name + path.map((step) => (step === ITEM ? '[]' : `.${step}`)).join(''),
         is_closed,
         tally: is_closed ? tallyOf(values.map(categoryOf)) : fewLabels(values),
-        numbers: isNumeric ? sketchNumbers(Float64Array.from(values, numberOf).filter(Number.isFinite)) : null,
+        numbers: isNumeric ? sketchMeasures(values, numberOf) : null,
       };
     });
 }
@@ -78,13 +79,4 @@ function fewLabels(values: readonly Value[]): Tally {
     if (labels.add(categoryOf(value)).size > MOST_LABELS) return null;
   }
   return tallyOf(values.map(categoryOf));
-}
-
-function numberOf(value: Value): number {
-  return value instanceof WholeFloat ? value.value : Number(value);
-}
-
-function categoryOf(value: Value): Category {
-  if (typeof value === 'string' || typeof value === 'boolean' || typeof value === 'bigint') return String(value);
-  return Number.isFinite(numberOf(value)) ? numberOf(value) : String(numberOf(value));
 }

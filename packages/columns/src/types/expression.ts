@@ -16,7 +16,10 @@ export function draftExpression({ name, expr, dtype }: Config, scope: ColumnScop
     const text = render(row, cell);
     if (text.trim() === '') throw new CellError('template_error', 'expr rendered as blank text');
     const value = cast(text, dtype);
-    if (value === undefined) throw new CellError('cast_error', `the result of expr can't be stored as ${dtype}`);
+    if (value === undefined)
+      throw new CellError('cast_error', `the result of expr can't be stored as ${dtype}`, {
+        detail: { rendered: text },
+      });
     return value;
   };
   return { mode: 'instant', fields: [{ name, type: TYPES[dtype] }], compute };

@@ -83,7 +83,7 @@ function rowLines(name: string, row: ExplainedRow, look: Look): string[] {
 type Part = [heading: string, lines: string[]];
 
 function detailParts(detail: CellDetail, { paint, width, longest = Infinity }: Look): Part[] {
-  const { system_prompt, prompt, replies = [], provider_message, error } = detail;
+  const { system_prompt, prompt, rendered, replies = [], provider_message, error } = detail;
   const quoted = (text: string | undefined): string[] => {
     if (text === undefined) return [];
     const lines = wrap(safe(clipped(text, longest).replaceAll('\r\n', '\n')), width - 6);
@@ -95,6 +95,7 @@ function detailParts(detail: CellDetail, { paint, width, longest = Infinity }: L
   return [
     ['System prompt', quoted(system_prompt)],
     ['Prompt', quoted(prompt)],
+    ['It rendered as', quoted(rendered)],
     ...alike(replies).flatMap(({ reply, numbers }): Part[] => [
       [`${numbers}: ${oneLine(reply.refused)}`, quoted(reply.text)],
       ['Its reasoning', quoted(reply.reasoning)],

@@ -92,7 +92,15 @@ export class ScoreSheet {
     const key = (this.#prediction.isBoolean && BOOLEAN_WORDS.get(folded)) || folded;
     let counts = this.#classes.get(key);
     if (!counts) {
-      counts = { name: name.trim(), isKnown: false, right: 0, support: 0, predicted: 0, lost: 0, said: new Map() };
+      counts = {
+        name: name.trim().normalize(),
+        isKnown: false,
+        right: 0,
+        support: 0,
+        predicted: 0,
+        lost: 0,
+        said: new Map(),
+      };
       this.#classes.set(key, counts);
     }
     return counts;
@@ -103,7 +111,7 @@ export class ScoreSheet {
 export function foldedLabel(label: string): string {
   return label
     .trim()
-    .normalize()
+    .normalize('NFKC')
     .toLowerCase()
     .replace(/^(-?\d+)\.0+$/, '$1');
 }
