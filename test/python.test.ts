@@ -4,14 +4,21 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { root } from '../scripts/bundle.mjs';
 import { pythonEnv, pythonOf } from '../scripts/python.mjs';
-import { builtCli } from './support/cli.ts';
+import { BatchProvider } from './support/batch-provider.ts';
+import { builtCli, folderWith, runCli } from './support/cli.ts';
+import { listening } from './support/network.ts';
+import { jobOf } from './support/virtual-run.ts';
 
 const PACKAGE = join(root, 'packages/python');
 const FILES = readdirSync(join(PACKAGE, 'tests')).filter((name) => name.startsWith('test_'));
 const python = pythonOf('tools');
 
-test.for(FILES)('the Python package passes %s', { timeout: 240_000 }, async (file, { skip }) => {
+function needsPython(skip) {
   if (!python && process.env.CI !== 'true') skip('there is no Python environment; run `npm run setup:python`');
+}
+
+test.for(FILES)('the Python package passes %s', { timeout: 240_000 }, async (file, { skip }) => {
+  needsPython(skip);
   const options = { cwd: PACKAGE, env: pythonEnv(dirname(await builtCli())) };
   const outcome = await new Promise((resolve) => {
     execFile(python, ['-m', 'pytest', '-q', `tests/${file}`], options, (error, stdout, stderr) =>
@@ -19,4 +26,32 @@ test.for(FILES)('the Python package passes %s', { timeout: 240_000 }, async (fil
     );
   });
   expect(outcome).toBe('passed');
+});
+
+const ASKS_TWICE = `
+import data_designer.config as dd
+
+@dd.custom_column_generator(model_aliases=["a"])
+def twice(row, generator_params, models):
+    try:
+        first, _ = models["a"].generate("one")
+        return {**row, "said": models["a"].generate(f"two {first}")[0]}
+    except Exception:
+        return {**row, "said": "fallback"}
+`;
+
+test("a Python function's model calls wait for a batch API's waves", async ({ skip }) => {
+  needsPython(skip);
+  const provider = new BatchProvider();
+  const endpoint = `http://${await listening(provider.httpServer())}/v1`;
+  const cwd = folderWith({
+    'twice.py': ASKS_TWICE,
+    'job.json': jobOf({ rows: 3, columns: [{ name: 'said', column_type: 'custom', generator_function: 'twice' }] }),
+    'providers.json': { providers: [{ name: 'local', endpoint, api_key: 'sk-test', batch_api: true }] },
+  });
+  const options = { cwd, env: { PYTHONPATH: pythonEnv('').PYTHONPATH, FANMILL_PYTHON: python } };
+  const flags = ['--batch-api', '--plugin', 'twice.py', '--providers', 'providers.json', '--out', 'run', '--json'];
+  const { stdout } = await runCli(['create', 'job.json', ...flags], options);
+  expect(JSON.parse(stdout), stdout).toMatchObject({ status: 'succeeded', counts: { produced: 3 } });
+  expect((await runCli(['export', 'run', '--format', 'csv'], options)).stdout).toMatch(/(two.*one[^]*){3}/);
 });

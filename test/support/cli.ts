@@ -38,7 +38,7 @@ async function build(): Promise<string> {
 
 function sourceStamp(): string {
   const sources = readdirSync(join(root, 'packages'), { recursive: true, encoding: 'utf8' })
-    .filter((name) => /\.\w+$/.test(name) && !/\.test\.ts$|fixtures/.test(name))
+    .filter((name) => /\.\w+$/.test(name) && !/\.test\.ts$|fixtures|^python/.test(name))
     .map((name) => join('packages', name));
   const hash = createHash('sha256');
   for (const name of ['package.json', 'scripts/bundle.mjs', ...sources.sort()]) {

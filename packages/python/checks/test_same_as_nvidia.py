@@ -89,7 +89,7 @@ def on_both(server, tmp_path, use, **settings):
 
 
 def asks_in(body):
-    """By design, the instructions after a prompt for code or JSON are worded differently, and embeddings are grouped."""
+    """By design, the instructions for code or JSON are worded differently, and embeddings are sent in groups."""
     said = [
         (turn["role"], re.sub(r"\s*\n\* .*", "", text_of(turn), flags=re.DOTALL)) for turn in body.get("messages", [])
     ]

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import threading
+from pathlib import Path
 
 import data_designer.config as dd
 import numpy as np
@@ -195,6 +196,26 @@ def test_a_function_may_embed_draw_show_images_and_recover_from_a_refusal(design
     made = {"refused": "content_filtered", "vectors": [[3.0, 0.5]], "images": [PNG], "said": "seen"}
     assert preview.dataset["made"].tolist() == [made]
     assert server.bodies[-1]["messages"][0]["content"][0] == picture
+
+
+def test_a_function_may_offer_its_model_tools(server, tmp_path):
+    call = {"id": "1", "type": "function", "function": {"name": "lookup", "arguments": '{"term": "keel"}'}}
+    asks = {"message": {"role": "assistant", "content": None, "tool_calls": [call]}, "finish_reason": "tool_calls"}
+    server.reply = lambda body: text_of(body["messages"][-1]) if len(body["messages"]) > 1 else asks
+
+    @dd.custom_column_generator(model_aliases=["writer"])
+    def look_up(row, generator_params, models):
+        return {**row, "said": models["writer"].generate("Look it up.", tool_alias="glossary")[0]}
+
+    program = Path(__file__).parents[3] / "test/support/mcp-server.mjs"
+    designer = fanmill.DataDesigner(
+        tmp_path,
+        model_providers=[dd.ModelProvider(name="local", endpoint=server.url)],
+        mcp_providers=[dd.LocalStdioMCPProvider(name="words", command="node", args=[str(program)])],
+    )
+    builder = builder_of(custom("said", look_up), seed=WORDS)
+    builder.add_tool_config(dd.ToolConfig(tool_alias="glossary", providers=["words"]))
+    assert designer.preview(builder, num_records=1).dataset["said"].tolist() == ["keel is known"]
 
 
 def test_blocking_functions_fill_a_models_limit(designer, server):

@@ -1,7 +1,7 @@
 import { messageOf } from '#base';
 import type { ConverseOptions, PluginModel } from '#columns';
 import type { ContentPart, Message } from '#models';
-import { CellError, Halt, Interrupted } from '#schema';
+import { CellError, Halt, Interrupted, StoreError } from '#schema';
 import { type Channel, Refusal } from './channel.ts';
 
 /** One call of a Python function that has models. */
@@ -103,5 +103,5 @@ function modelIn({ models }: ModelSession, { alias }: Addressed): PluginModel {
 }
 
 function isStop(error: unknown): boolean {
-  return error instanceof Halt || error instanceof Interrupted;
+  return error instanceof Halt || error instanceof Interrupted || error instanceof StoreError;
 }

@@ -44,6 +44,10 @@ class Column:
     declaration: Declaration
     _has_warned: bool = field(default=False, init=False)
 
+    def __post_init__(self) -> None:
+        if unknown := self.declaration.side_effect_types.keys() - set(self.side_effect_columns):
+            raise TypeError(f"declare names {sorted(unknown)}, which are not among the column's side_effect_columns")
+
     def describe(self, tool_aliases: Sequence[str]) -> dict[str, Any]:
         types = self.declaration.side_effect_types
         return {

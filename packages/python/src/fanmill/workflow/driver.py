@@ -46,7 +46,8 @@ class Driver:
     ) -> CompositeWorkflowResults:
         for index, path in overrides.items():
             self._check_rows(index, path, "stage_output_overrides")
-        self._begin(resume, rerun, last)
+        pauses = [index for index, stage in enumerate(self._stages) if stage.on_success or index in overrides]
+        self._begin(resume, rerun, min([*pauses, last]))
         for index, stage in enumerate(self._stages[: last + 1]):
             override = overrides.get(index)
             if index == last or (stage.on_success and not override) or (override and _is_empty(override)):
@@ -71,25 +72,21 @@ class Driver:
         run = StoredRun(self._place, described["location"])
         return CompositeWorkflowResults(described, self._folder, run, self._stages[: last + 1], self._outputs)
 
-    def _begin(self, resume: ResumeMode, rerun: int | None, last: int) -> None:
+    def _begin(self, resume: ResumeMode, rerun: int | None, first_pause: int) -> None:
         is_there = self._folder.is_dir() and any(self._folder.iterdir())
         if resume == ResumeMode.NEVER and is_there:
-            self._move_aside(last)
+            self._move_aside(first_pause)
         self._may_rerun = resume == ResumeMode.IF_POSSIBLE
         if resume == ResumeMode.ALWAYS or (self._may_rerun and is_there):
             self._resume, self._rerun = ResumeMode.ALWAYS, rerun
 
-    def _move_aside(self, last: int) -> None:
+    def _move_aside(self, first_pause: int) -> None:
         """The new run takes the name, so that a later resume finds it. A job that is refused moves nothing."""
-        if not (self._folder / "_work").is_dir():
+        if "remote" in self._place or not (self._folder / "_work").is_dir():
             return
-        if (
-            "remote" not in self._place
-            and StoredRun(self._place, str(self._folder)).describe()["result"]["status"] == "running"
-        ):
+        if StoredRun(self._place, str(self._folder)).describe()["result"]["status"] == "running":
             return
-        first = next((stage for stage in self._stages[:last] if stage.on_success), self._stages[last])
-        self._job.send("validate", self._fields | {"targets": first.name, "retry_failed": None})
+        self._job.send("validate", self._fields | {"targets": self._stages[first_pause].name, "retry_failed": None})
         aside = self._folder.with_name(f"{self._folder.name}_{datetime.now(timezone.utc):%Y-%m-%d_%H%M%S_%f}")
         self._folder.rename(aside)
         logger.info("The earlier run has been moved to %s", aside)
