@@ -13,10 +13,13 @@ const { name, version, license } = manifest;
 writeFileSync(join(folder, 'package.json'), JSON.stringify({ name, version, license, type: 'module' }));
 cpSync(join(root, 'LICENSE'), join(folder, 'LICENSE'));
 
+// The lock file counts an optional dependency that the tests also need as one for development.
+const optional = Object.keys(manifest.optionalDependencies ?? {}).map((name) => `node_modules/${name}`);
 const { packages } = JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8'));
 for (const [path, { dev }] of Object.entries(packages)) {
   const source = join(root, path);
-  if (path === '' || dev || !existsSync(source)) continue;
+  const isForRunning = path !== '' && (!dev || optional.includes(path));
+  if (!isForRunning || !existsSync(source)) continue;
   const filter = (file) => file === source || !NOT_FOR_RUNNING.test(basename(file));
   cpSync(source, join(folder, path), { recursive: true, dereference: true, filter });
 }
