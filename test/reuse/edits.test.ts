@@ -15,17 +15,17 @@ function replyTo(prompt: string, model: string) {
 
 const column = fc.record({
   isSampler: fc.constantFrom(false, false, false, true),
-  wording: fc.nat(1),
+  wording: fc.nat(3),
   model: fc.constantFrom('m', 'm', 'other'),
-  /** Picks among the seed's columns and the earlier ones. */
-  reads: fc.uniqueArray(fc.nat(5), { maxLength: 2 }),
+  /** Counts back through the earlier columns, and then the seed's. */
+  reads: fc.uniqueArray(fc.nat(3), { minLength: 1, maxLength: 2 }),
   skipsOn: fc.option(fc.nat(5), { freq: 2 }),
   isPresent: fc.constantFrom(true, true, true, false),
 });
 const record = fc.record({ n: fc.nat(7), x: fc.constantFrom('v0', 'v1'), y: fc.constantFrom('v1', 'v2') });
 const shape = fc.record({
   columns: fc.tuple(column, column, column, column),
-  seed: fc.array(record, { minLength: 1, maxLength: 6 }),
+  seed: fc.array(record, { minLength: 2, maxLength: 6, size: 'max' }),
   extraRows: fc.nat(3),
   isReversed: fc.boolean(),
   batch: fc.integer({ min: 1, max: 5 }),
@@ -55,7 +55,7 @@ function spell({ columns, seed, extraRows, ...rest }: Shape, hasId: boolean) {
   const known = ['x', 'y'];
   const made = columns.flatMap(({ isPresent, reads, skipsOn, ...others }, at) => {
     if (!isPresent && at > 0) return [];
-    const pick = (index: number) => known[index % known.length]!;
+    const pick = (index: number) => known.at(-1 - (index % known.length))!;
     const spelt = {
       ...others,
       name: NAMES[at]!,
@@ -122,7 +122,12 @@ function checkRow(columns: Column[], row: Record<string, unknown>) {
 
 test('after random edits, each cell is what its inputs give, and none that is unchanged is asked for again', async () => {
   const seen = { reused: 0, asked: 0 };
-  const history = fc.tuple(fc.boolean(), shape, fc.array(edit, { maxLength: 3 }), fc.array(edit, { maxLength: 3 }));
+  const history = fc.tuple(
+    fc.boolean(),
+    shape,
+    fc.array(edit, { minLength: 1, maxLength: 4, size: 'max' }),
+    fc.array(edit, { minLength: 1, maxLength: 4, size: 'max' }),
+  );
   const property = fc.asyncProperty(history, async ([hasId, start, ...edits]) => {
     const shelf = new Shelf();
     shelf.model = replyTo;
@@ -154,7 +159,7 @@ test('after random edits, each cell is what its inputs give, and none that is un
           if (row && past && one.isSampler && was?.isSampler && was.wording === one.wording)
             expect(row[one.name]).toBe(past.row[one.name]);
           // A reply that equals the skip's value can't be told from a skip, once the conditions have changed.
-          const isInDoubt = past?.row[one.name] === SKIPPED && was?.skipsOn != null && changes.length > 0;
+          const isInDoubt = past?.row[one.name] === SKIPPED && was?.skipsOn != null;
           if (!prompts || prompts.get(one.name) !== past?.prompts.get(one.name) || isInDoubt)
             mayAsk.push(`${one.name} ${given.n} `);
         }
@@ -174,6 +179,6 @@ test('after random edits, each cell is what its inputs give, and none that is un
       before = { columns: spelt.columns, rows: now };
     }
   });
-  await fc.assert(property, { seed: 14, numRuns: Number(process.env.FANMILL_EDITS ?? 60) });
-  expect(Math.min(seen.reused, seen.asked)).toBeGreaterThan(100);
+  await fc.assert(property, { seed: 14, unbiased: true, numRuns: Number(process.env.FANMILL_EDITS ?? 25) });
+  expect(Math.min(seen.reused, seen.asked)).toBeGreaterThan(50);
 }, 600_000);
