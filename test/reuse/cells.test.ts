@@ -282,6 +282,17 @@ describe('a row that was lost', () => {
     ]);
   });
 
+  test('keeps its reused cells when it is retried with a higher max_tokens', async () => {
+    const shelf = losing(new Shelf(), 'A');
+    await shelf.run('A', jobOf(columns));
+    await shelf.run('B', jobOf(columns, { reuse_from: 'A' }));
+    shelf.model = (prompt) => `B(${prompt})`;
+    const roomier = jobOf(columns, {}, { model_configs: [{ ...MODEL, inference_parameters: { max_tokens: 900 } }] });
+    expect((await shelf.run('B', roomier, { retryFailed: true })).asked).toEqual([
+      expect.stringMatching(/^2 A\(1 on b/),
+    ]);
+  });
+
   test('passes on no cell that was made from what its own run had changed', async () => {
     const shelf = new Shelf();
     await shelf.run('A', jobOf([first, second]));

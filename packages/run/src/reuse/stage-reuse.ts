@@ -6,7 +6,7 @@ import { type EarlierStage, type Manifest, readManifest } from '../records/reuse
 import type { StageState } from '../records/state.ts';
 import type { SourceRun } from './earlier.ts';
 import { drawAt } from './past-stage.ts';
-import { definitionsIn } from './recipes.ts';
+import { definitionsAsBegun } from './recipes.ts';
 
 /** What a stage can take from the earlier run: a rule for each column, and a past row for each position. */
 export class StageReuse {
@@ -28,7 +28,7 @@ export class StageReuse {
     this.#stored = state.stages[index];
     const matches = this.#stored?.matches;
     this.#matches = matches && new MatchReader({ read: (key) => readCheckedLines(store, key) }, matches);
-    const rules = definitionsIn(run, index).map(
+    const rules = definitionsAsBegun(run, index).map(
       (now, at) =>
         new CellRule({
           before: this.earlier?.definitions.find(({ name }) => name === now.name),
