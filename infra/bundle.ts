@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { type Settings, stackSettings } from '../functions/settings.ts';
 import { type Build, FUNCTIONS } from './build.ts';
-import { copyPackagesWasm, PLACE_OF, pluginsKeepTheirPlace } from './wasm.ts';
+import { copyPackagesWasm, isPlugin, PLACE_OF, pluginsKeepTheirPlace } from './wasm.ts';
 
 // What CommonJS modules expect to find, and an ES module lacks. esbuild renames a module's own `require`, and
 // replaces the other two only where a module has none of its own.
@@ -29,6 +29,8 @@ async function bundle(settingsFile: string, outdir: string): Promise<void> {
     lineLimit: 200,
     banner: { js: REQUIRE + PLACE_OF },
     define: DEFINE,
+    sourcemap: true,
+    sourcesContent: false,
     metafile: true,
     logLevel: 'warning',
     plugins: [
@@ -39,6 +41,10 @@ async function bundle(settingsFile: string, outdir: string): Promise<void> {
       pluginsKeepTheirPlace(outdir),
     ],
   });
+  // A lost row's reason names the line of the plugin that threw. Other maps would only slow a cold start.
+  for (const [file, { inputs }] of Object.entries(metafile.outputs)) {
+    if (file.endsWith('.mjs') && !Object.keys(inputs).some(isPlugin)) rmSync(`${file}.map`);
+  }
   copyPackagesWasm(Object.keys(metafile.inputs), outdir);
 }
 

@@ -30,16 +30,24 @@ export function pluginsKeepTheirPlace(outdir: string): Plugin {
     name: 'plugins keep their place',
     setup: (bundler) =>
       bundler.onLoad({ filter: /\.[cm]?[jt]s$/ }, async ({ path }) => {
-        if (NOT_A_PLUGIN.test(fromRoot(path))) return undefined;
+        if (!isPlugin(path)) return undefined;
         const source = readFileSync(path, 'utf8');
         if (!ASKS_WHERE_IT_IS.test(source)) return undefined;
         const named = (source.match(NAMED_WASM) ?? []).map((name) => resolve(dirname(path), name)).filter(existsSync);
         for (const file of [...named, ...wasmFiles(dirname(path), true)]) copy(file, join(outdir, bundledPath(file)));
         const banner = `const __place = __placeOf(${JSON.stringify(bundledPath(path))});`;
         const loader = path.endsWith('ts') ? 'ts' : 'js';
-        return { contents: (await transform(source, { define, banner, loader, sourcefile: path })).code, loader: 'js' };
+        return {
+          contents: (await transform(source, { define, banner, loader, sourcefile: path, sourcemap: 'inline' })).code,
+          loader: 'js',
+        };
       }),
   };
+}
+
+/** Whether a module is the operator's own code. */
+export function isPlugin(path: string): boolean {
+  return !NOT_A_PLUGIN.test(fromRoot(path));
 }
 
 /** A package looks for its WebAssembly beside its module, which is now the bundle. */

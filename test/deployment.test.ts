@@ -135,7 +135,8 @@ describe("a request's reads of the store", () => {
     const produced: number[][] = [];
     let [path, moment] = ['', ''];
     const count = async (when: string) => {
-      for (const route of ['/runs', ...ROUTES.map((route) => path + route)]) {
+      const own = when === 'ended' ? [...ROUTES, '/account?limit=5', '/explanation?row=3'] : ROUTES;
+      for (const route of ['/runs', ...own.map((route) => path + route)]) {
         deployment.seen.reads = 0;
         expect((await deployment.request('GET', route)).status).toBe(200);
         reads[`${moment} ${when} ${route.replace(path, '/runs/ID')}`] = deployment.seen.reads;

@@ -3,11 +3,11 @@ import { withBundle } from '../../test/simulation/load.ts';
 import { runChild } from '../lambda/child.ts';
 import { printTable, verdict, whole } from '../lambda/table.ts';
 
-const ROWS = 60_000;
+const ROWS = 30_000;
 const CASES = [
-  { runs: 5, limit: 'requests_per_minute', amount: 2_000 },
-  { runs: 5, limit: 'tokens_per_minute', amount: 1_500_000 },
-  { runs: 1, limit: 'tokens_per_minute', amount: 1_500_000 },
+  { runs: 5, limit: 'requests_per_minute', amount: 1_000 },
+  { runs: 5, limit: 'tokens_per_minute', amount: 750_000 },
+  { runs: 1, limit: 'tokens_per_minute', amount: 750_000 },
 ];
 
 const lines = await withBundle('bench/deployment/case.ts', async (file) => {

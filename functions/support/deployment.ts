@@ -23,6 +23,7 @@ export async function deployment(): Promise<Deployment> {
 async function load(): Promise<Deployment> {
   // Before the settings, since a plugin may read its key as it loads.
   Object.assign(process.env, await readSecrets());
+  process.setSourceMapsEnabled(true);
   const { default: settings } = await import('#deployment');
   const { operator, plugins } = settings;
   const openStore = (location: string): Store => new S3Store(location);
