@@ -11,7 +11,7 @@ const INPUT_MARGIN = 1.5;
 /** Replies that must have been seen before their sizes are trusted. The first to come back are the shortest. */
 const KNOWN_AFTER = 64;
 /** Over what those replies say of the requests in flight. */
-const KNOWN_MARGIN = { input: 1.1, output: 1.25 };
+const KNOWN_MARGIN = { input: 1.1, output: 1.6 };
 
 /** Guesses a request's tokens from its size and from the model's replies so far. */
 export class TokenForecast {
@@ -51,7 +51,7 @@ export class TokenForecast {
     this.#replies++;
     const added = { guessedInput: estimateInputTokens(request), input, output, squaredOutput: output ** 2 };
     for (const name of Object.keys(added) as (keyof typeof added)[]) {
-      this.#sums[name] = 0.995 * this.#sums[name] + added[name];
+      this.#sums[name] = 0.998 * this.#sums[name] + added[name];
     }
   }
 }
