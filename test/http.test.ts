@@ -310,7 +310,7 @@ describe('the OpenAPI document', () => {
       '/uploads': { filename: 'a.csv' },
       '/runs/{id}/resume': { retry_failed: true },
     };
-    const queries = { '/runs/{id}/explanation': '?id=7E0' };
+    const queries = { '/runs/{id}/explanation': '?id=7E0', '/runs/{id}/diff': `?from=${id}` };
     for (const [path, methods] of Object.entries<object>(document.paths)) {
       for (const [method, { requestBody, responses }] of Object.entries(methods)) {
         const body = requestBody && (bodies[path] ?? job);

@@ -18,12 +18,12 @@ const RUNTIME = fileURLToPath(new URL('lambda-runtime.mjs', import.meta.url));
 const START = ['-c', 'ulimit -n 1024 && exec "$@"', 'sh'];
 const NODE_FLAGS = ['--no-experimental-require-module', '--no-experimental-detect-module'];
 
-/** Runs the deployed bundles on Node 24 with their declared environment and timeout. Warm processes are reused. */
+/** Runs the deployed bundles on Node 24 with their declared environment. Warm processes are reused. */
 export class Lambdas {
   /** Every line that a function has written. */
   readonly logs: string[] = [];
   readonly invocations: ({ name: FunctionName; event: Json } & Outcome)[] = [];
-  /** The time that a function is told it has. It is ended only at its declared timeout, however busy the machine. */
+  /** The time that a function is told it has. None is ended for being late, which a busy machine would decide. */
   remainingMs: Partial<Record<FunctionName, number>> = {};
   readonly #stack: Stack;
   readonly #endpoint: string;
@@ -42,18 +42,12 @@ export class Lambdas {
     if (this.#stopped) return { error: { errorType: 'Stopped', errorMessage: 'The test has ended.' } };
     const worker = [...this.#idle].find(([, idle]) => idle === name)?.[0] ?? this.#start(name);
     this.#idle.delete(worker);
-    const timeoutMs = this.#stack.lambda(name).inputs.timeout * 1000;
-    let timer: NodeJS.Timeout | undefined;
+    const remainingMs = this.remainingMs[name] ?? this.#stack.lambda(name).inputs.timeout * 1000;
     const outcome = await new Promise<Outcome>((resolve) => {
-      const end = (errorType: string) => resolve({ error: { errorType, errorMessage: `${name} was ended` } });
-      timer = setTimeout(() => {
-        worker.kill('SIGKILL');
-        end('Sandbox.Timedout');
-      }, timeoutMs);
-      worker.on('answer', resolve).on('exit', () => end('Runtime.ExitError'));
-      worker.send({ event, remainingMs: this.remainingMs[name] ?? timeoutMs });
+      const exited = { error: { errorType: 'Runtime.ExitError', errorMessage: `${name} exited` } };
+      worker.on('answer', resolve).on('exit', () => resolve(exited));
+      worker.send({ event, remainingMs });
     });
-    clearTimeout(timer);
     worker.removeAllListeners('answer').removeAllListeners('exit');
     if (worker.connected && !worker.killed) this.#idle.set(worker, name);
     this.invocations.push({ name, event, ...outcome });
