@@ -124,7 +124,6 @@ test.each([
   [408, 'ModelTimeoutException', 'timeout'],
   [424, 'ModelErrorException', 'unavailable'],
   [429, 'ThrottlingException', 'throttled'],
-  [429, 'ModelNotReadyException', 'throttled'],
   [503, 'ServiceUnavailableException', 'unavailable'],
 ])('HTTP %i %s is %s, and the SDK does not retry it', async (status, exception, kind) => {
   const { send, server } = await overHttp({ provider });
@@ -135,4 +134,10 @@ test.each([
   });
   expect(exchange).toEqual({ ok: false, fault: { kind, detail: `HTTP ${status}`, retryAfterMs: 3000 } });
   expect(server.requests).toHaveLength(1);
+});
+
+test('a model that is not ready is loading, though its status is 429', async () => {
+  const { send } = await overHttp({ provider });
+  const reply = { status: 429, headers: { 'x-amzn-errortype': 'ModelNotReadyException' }, body: {} };
+  expect(await send(reply)).toMatchObject({ fault: { kind: 'unavailable', isLoading: true } });
 });

@@ -90,5 +90,6 @@ function faultOf({ name, message, ownFault, $metadata, $response }: SdkError, no
   if (status === undefined) return { kind: 'rejected', detail: 'the AWS SDK could not build the request' };
   if (status < 300) return interception(status, $response?.headers ?? {}) ?? MALFORMED.fault;
   const fault = faultOfError({ status, headers: $response?.headers ?? {}, body: message }, now);
+  if (name === 'ModelNotReadyException') return { ...fault, kind: 'unavailable', isLoading: true };
   return { ...fault, kind: getOwn(KIND_OF_EXCEPTION, name) ?? fault.kind };
 }
