@@ -1,10 +1,12 @@
 /** The reviewed rows of `stage_output_overrides`. Like the seed, each table is copied into the run before any call. */
+import { relative, sep } from 'node:path';
 import { type Field, getOwn, setOwn, stringifyJson } from '#base';
 import { referencedNames } from '#columns';
 import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
 import { openSeed } from '#tables';
 import type { Runtime } from '../contract.ts';
+import { isRunFile } from '../records/layout.ts';
 import type { StageInput, State } from '../records/state.ts';
 import type { Checkpoints } from '../rows/checkpoints.ts';
 import { ResumeMismatchError } from './errors.ts';
@@ -69,7 +71,16 @@ export async function takeOverrides(job: Job, options: OverrideOptions): Promise
   return Object.keys(taken).length > 0 ? taken : undefined;
 }
 
+/** The run writes its own files again, and a later resume would then take the unreviewed rows for the review. */
+function checkApart(store: Store, name: string, source: SeedSource): void {
+  if (source.seed_type !== 'local' || !isRunFile(`${relative(store.location, source.path).replaceAll(sep, '/')}/`))
+    return;
+  const message = `${source.path} is among the run's own files, which it writes again. Copy the reviewed rows elsewhere, and name the copy.`;
+  throw new InvalidJobError([{ path: `stage_output_overrides.${name}`, message }]);
+}
+
 async function takeOverride(job: Job, name: string, options: OverrideOptions): Promise<StageInput> {
+  checkApart(options.store, name, overridesIn(job)[name] as SeedSource);
   const { runtime, before } = options;
   const next = stagesOf(job).findIndex((stage) => stage.name === name) + 1;
   const stored = getOwn(before?.state.overrides ?? {}, name);
