@@ -1,6 +1,6 @@
 /** Waves of batch jobs and their accidents, through whole runs on a virtual clock. */
 import { beforeAll, describe, expect, test } from 'vitest';
-import { range } from '#base';
+import { collect, range, sleep } from '#base';
 import { openRun } from '#run';
 import { operatorSchema } from '#schema';
 import { BatchProvider, errorReply, type Exchange, type LineScript, type Vendor } from './support/batch-provider.ts';
@@ -357,6 +357,70 @@ describe('waves', () => {
     provider.isDue = ({ createdAt }) => run.clock.now() - createdAt >= 24 * HOUR;
     const result = await create({ rows: 5 });
     expect('outcomes' in result && result.outcomes.length).toBeLessThan(330);
+  });
+});
+
+describe('a wave whose files are damaged', () => {
+  const alter = async ({ store }: VirtualRun, pattern: RegExp) => {
+    const { key } = (await collect(store.list(''))).find((file) => pattern.test(file.key))!;
+    await store.put(key, String((await store.get(key))?.body).replace('text #', 'test #'));
+  };
+  const texts = Array.from(range(0, 30), (n) => ({ text: `<text #${n}>` }));
+
+  test('fetches its results again', async () => {
+    const { run, provider, create } = setUp();
+    const putStream = run.store.putStream.bind(run.store);
+    let copies = 0;
+    run.store.putStream = async (key, ...rest) => {
+      const written = await putStream(key, ...rest);
+      if (key.includes('/results/') && copies++ === 0) await alter(run, /\/results\//);
+      return written;
+    };
+    await create({ rows: 30 });
+    expect([await run.rows(), provider.billed.length]).toMatchObject([texts, 30]);
+  });
+
+  test("sends again only that batch's requests, and counts what both cost", async () => {
+    const { run, create, sizes } = setUp();
+    await create({ rows: 30, wait: false });
+    await alter(run, /\/asks\/.*1$/);
+    expect(await create({ rows: 30 })).toMatchObject({ status: 'succeeded', usage: { m: { requests: 40 } } });
+    expect([await run.rows(), sizes()]).toMatchObject([texts, [30, 10]]);
+  });
+});
+
+describe('a wave that is out while an earlier stage is retried', () => {
+  async function waitingInSecondStage(driver: 'local' | 'spread') {
+    const given = setUp('openai', ({ row, repeat }) => row === 0 && repeat === 0 && { status: 400 }, driver);
+    const { config, ...settings } = jobOf({ rows: 5, parameters: { max_tokens: 20 } });
+    const second = { model_configs: config.model_configs, columns: [textColumn('title')] };
+    const stages = [
+      { name: 'first', config },
+      { name: 'second', config: second },
+    ];
+    const job = { ...settings, stages, wait: false };
+    await given.go(job);
+    await given.run.clock.run(sleep(given.run.clock, HOUR));
+    await given.go(job);
+    expect(given.sizes()).toEqual([5, 4]);
+    return { ...given, job };
+  }
+
+  test.each(['local', 'spread'] as const)('is ended by a cancel too (%s)', async (driver) => {
+    const { run, provider, go, job } = await waitingInSecondStage(driver);
+    await go(job, { retryFailed: true });
+    expect(provider.running).toHaveLength(2);
+    await (await openRun(run.store)).cancelJobsOnResume();
+    expect([(await go(job)).error?.code, provider.running]).toEqual(['cancelled', []]);
+    provider.script = () => {};
+    expect([(await go({ ...job, wait: true })).counts.produced, provider.billed.length]).toEqual([5, 10]);
+  });
+
+  test('keeps its share of the budget', async () => {
+    const { go, job, sizes } = await waitingInSecondStage('spread');
+    // 60 tokens are spent, and each request reserves about 30.
+    const result = await go({ ...job, budget: { max_total_tokens: 190 } }, { retryFailed: true });
+    expect([result.error?.code, sizes()]).toEqual(['budget_exceeded', [5, 4]]);
   });
 });
 

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { type Clock, counted, sleep } from '#base';
+import { type Clock, counted, sleep, sum } from '#base';
 import { type Budget, Halt, type ModelUsage, StoreError, totalUsage, type Usage } from '#schema';
 import type { Store } from '#store';
 import { damaged, decode, IF_ABSENT } from '../records/io.ts';
 import { openingKey } from '../records/layout.ts';
-import type { OpenRound } from '../records/state.ts';
+import { type OpenRound, type State, wavesOut } from '../records/state.ts';
 
 const MOST_CONFLICTS = 200;
 const RECENT_WRITES = 200;
@@ -36,15 +36,17 @@ function amountOf({ total_tokens = 0, cost_usd, timed_out }: Partial<ModelUsage>
   return { tokens: total_tokens + (timed_out?.tokens ?? 0), cost: (cost_usd ?? 0) + (timed_out?.cost_usd ?? 0) };
 }
 
-export function budgetLeft(budget: Budget, spent: Usage): Amount {
+/** Batch jobs that are still out, as in a later stage while an earlier one is retried, keep what they reserved. */
+export function budgetLeft(budget: Budget, spent: Usage, state: State): Amount {
   const limits = limitsOf(budget);
   const used = amountOf(totalUsage(spent));
-  return { tokens: limits.tokens - used.tokens, cost: limits.cost - used.cost };
+  const out = wavesOut(state).flatMap(({ jobs }) => jobs.filter(({ phase }) => phase.is !== 'spent'));
+  const left = (unit: keyof Amount): number => limits[unit] - used[unit] - sum(out, ({ reserved }) => reserved[unit]);
+  return { tokens: left('tokens'), cost: left('cost') };
 }
 
 /** Puts what is left of the run's budget where the round's batches can reserve it. */
-export async function fillPool(store: Store, open: OpenRound, budget: Budget, spent: Usage): Promise<void> {
-  const left = budgetLeft(budget, spent);
+export async function fillPool(store: Store, open: OpenRound, left: Amount): Promise<void> {
   await store.put(poolKey(open), JSON.stringify({ left, writes: [] }), IF_ABSENT);
 }
 

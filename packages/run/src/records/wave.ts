@@ -1,6 +1,7 @@
 /** What a run stores of the requests that are with a provider's batch API. */
 import * as z from 'zod';
 import { runErrorSchema } from '#schema';
+import { fingerprintSchema } from './checked.ts';
 import { generationKey, padded, roundKey } from './layout.ts';
 
 const count = z.int().min(0);
@@ -23,12 +24,15 @@ const backlogSchema = z.object({
 });
 export type Backlog = z.output<typeof backlogSchema>;
 
+const resultsSchema = fingerprintSchema.extend({ key: z.string() });
+export type ResultsFile = z.output<typeof resultsSchema>;
+
 const phaseSchema = z.discriminatedUnion('is', [
   /** Written before the request that starts it. If it is not in the provider's list by `sure_at`, it never will be. */
   z.object({ is: z.literal('sending'), sender: z.string(), sure_at: z.number().nullable() }),
   z.object({ is: z.literal('running'), id: z.string(), finished: count, is_cancelled: z.boolean() }),
   /** Its results are in the store. `blames_rows` is false where it failed as a whole. */
-  z.object({ is: z.literal('fetched'), id: z.string(), results: z.string(), blames_rows: z.boolean() }),
+  z.object({ is: z.literal('fetched'), id: z.string(), results: resultsSchema, blames_rows: z.boolean() }),
   /** Only its files at the provider are left. */
   z.object({ is: z.literal('spent'), id: z.string() }),
 ]);

@@ -1,6 +1,6 @@
 import { Halt, sumUsage, type Usage } from '#schema';
 import type { RunContext } from '../context/context.ts';
-import { fillPool, hasBudget } from '../execute/budget.ts';
+import { budgetLeft, fillPool, hasBudget } from '../execute/budget.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { chooseLanes } from '../job/sizing.ts';
 import { runUsage } from '../ledger/counts.ts';
@@ -77,7 +77,7 @@ async function writeWork(
   if (driver.isServed) await beginRunningTally(store, open, round);
   if (hasBudget(job.budget)) {
     const spent = runUsage(withRound(state, index, { ...round, tally: { ...round.tally, usage } }));
-    await fillPool(store, open, job.budget, spent);
+    await fillPool(store, open, budgetLeft(job.budget, spent, state));
   }
   return open;
 }

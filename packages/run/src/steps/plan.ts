@@ -15,7 +15,7 @@ import { enterLaterStage, isEntered } from '../rounds/enter.ts';
 import { callbackRound } from '../rounds/output.ts';
 import { dueRound, mayRun, viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
-import { moveWave } from '../waves/plan.ts';
+import { moveWave, roundToCancel } from '../waves/plan.ts';
 import { mapName } from '../waves/sweep.ts';
 import { admit } from './admit.ts';
 import { openRound } from './open-round.ts';
@@ -93,6 +93,11 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
   }
   if (open) {
     await closeRound(context, loaded, open);
+    return null;
+  }
+  const toCancel = await roundToCancel(context, state);
+  if (toCancel) {
+    await openRound(context, loaded, viewStage(context.job, state, toCancel.stage), toCancel.round);
     return null;
   }
   for (const index of stagesOf(context.job).keys()) {

@@ -70,6 +70,10 @@ export function lineId(jobKey: string, { batch, index }: Pick<PlacedAsk, 'batch'
   return `${jobKey}-${batch}-${index}`;
 }
 
+export function batchOfLine(id: string): number {
+  return Number(id.split('-').at(-2));
+}
+
 export function lineIdsOf({ key, backlog }: ProviderJob): string[] {
   return backlog.spans.flatMap(({ batch, from, to }) =>
     Array.from({ length: (to ?? from) - from }, (_, offset) => lineId(key, { batch, index: from + offset })),

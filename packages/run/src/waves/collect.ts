@@ -1,14 +1,17 @@
 /** Brings an ended job's results into the store, and from there into the journals of the batches that asked for them. */
-import { forEachParallel, parseJson, stringifyJson, type Value } from '#base';
+import { crc32 } from 'node:zlib';
+import { counted, forEachParallel, parseJson, stringifyJson, type Value } from '#base';
 import type { BatchApi, Fault, LineResult, Refusal } from '#models';
 import { addModelUsage, type ModelConfig, type Usage } from '#schema';
 import { readLines } from '#store';
 import { type Entry, encodeEntries } from '../execute/journal.ts';
+import { isIntact } from '../records/checked.ts';
+import { unlessDamaged } from '../records/io.ts';
 import { batchKey, padded } from '../records/layout.ts';
 import { STORE_WIDTH } from '../records/marker.ts';
 import { uniqueName } from '../records/names.ts';
-import { type JobIn, type ProviderJob, waveKey } from '../records/wave.ts';
-import { lineId, lineIdsOf, type PlacedAsk, readAsks } from './asks.ts';
+import { type JobIn, type ProviderJob, type ResultsFile, type Span, waveKey } from '../records/wave.ts';
+import { batchOfLine, lineId, lineIdsOf, type PlacedAsk, readAsks } from './asks.ts';
 import { TELLING_LINES } from './cut.ts';
 import { NOTES } from './outbox.ts';
 import type { WaveMove } from './wave-move.ts';
@@ -19,6 +22,7 @@ const MISSING: Fault = { kind: 'unavailable', detail: 'no result came back for i
 
 /** A line that a job's validation blamed has `isInvalid`. */
 type StoredResult = LineResult & { isInvalid?: true };
+type Asked = Omit<PlacedAsk, 'body'>;
 
 /**
  * Stores one result for each line. The copy is what the journals are made from, so that a step that is repeated writes
@@ -38,12 +42,12 @@ export async function fetchResults(move: WaveMove, api: BatchApi, job: JobIn<'ru
     // A job that we cancelled need not list the lines that it never ran.
     for (const result of failed.values()) if (!(job.phase.is_cancelled && result.fault === MISSING)) yield result;
   }
-  const key = await storeResults(move, job, results());
+  const file = await storeResults(move, job, results());
   const hasAnswers = failed.size < job.lines;
   const faults = [...failed.values()].flatMap(({ fault }) => fault ?? []);
   const { blames_rows, stopsFor } = verdictOn(move, job, faults, hasAnswers);
   const halt = stopsFor && (await move.haltFor(api, stopsFor, faults.length));
-  const jobs = move.jobsWith(job, { is: 'fetched', id: job.phase.id, results: key, blames_rows });
+  const jobs = move.jobsWith(job, { is: 'fetched', id: job.phase.id, results: file, blames_rows });
   await move.save({ jobs, has_answers: move.wave.has_answers || hasAnswers }, halt);
 }
 
@@ -68,16 +72,20 @@ async function storeResults(
   { context, round, wave }: WaveMove,
   job: ProviderJob,
   results: AsyncIterable<StoredResult> | StoredResult[],
-): Promise<string> {
+): Promise<ResultsFile> {
+  const key = waveKey(round.id, wave, `results/${job.key}.${uniqueName(context.runtime)}`);
+  const file = { key, bytes: 0, crc32: 0 };
   async function* lines(): AsyncGenerator<string> {
     for await (const { fault, ...result } of results) {
       // The provider's message is hidden from a plain copy.
-      yield `${stringifyJson({ ...result, fault: fault && { ...fault, message: fault.message } })}\n`;
+      const line = `${stringifyJson({ ...result, fault: fault && { ...fault, message: fault.message } })}\n`;
+      file.bytes += Buffer.byteLength(line);
+      file.crc32 = crc32(line, file.crc32);
+      yield line;
     }
   }
-  const key = waveKey(round.id, wave, `results/${job.key}.${uniqueName(context.runtime)}`);
   await context.store.putStream(key, lines());
-  return key;
+  return file;
 }
 
 /** As with direct calls, a fault is a row's own only while the model answers others. A job's own status proves nothing. */
@@ -103,8 +111,12 @@ export async function journalResults(move: WaveMove, job: JobIn<'fetched'>, mode
   const { context, round, wave } = move;
   const { store, runtime } = context;
   const model = models.find(({ alias }) => alias === job.alias)?.model ?? job.alias;
-  const asks = new Map<string, Omit<PlacedAsk, 'body'>>();
-  for await (const { body: _, ...ask } of readAsks(move.place, job.backlog)) asks.set(lineId(job.key, ask), ask);
+  const { id, results } = job.phase;
+  if (!(await isIntact(store, results.key, results))) {
+    // The provider keeps them until they are journalled, so they are fetched again.
+    return move.save({ jobs: move.jobsWith(job, { is: 'running', id, finished: job.lines, is_cancelled: false }) });
+  }
+  const asks = await intactAsks(move, job);
 
   const usage: Usage = {};
   const piece = new Map<number, Entry[]>();
@@ -118,33 +130,51 @@ export async function journalResults(move: WaveMove, job: JobIn<'fetched'>, mode
     piece.clear();
     characters = 0;
   };
-  for await (const line of readLines(store, job.phase.results)) {
+  for await (const line of readLines(store, results.key)) {
     const result = parseJson(line) as unknown as StoredResult;
-    const ask = asks.get(result.id) as PlacedAsk;
-    const kept = keptOf(result, ask, job.phase.blames_rows);
+    const ask = asks.get(result.id);
+    const kept = ask && keptOf(result, ask, job.phase.blames_rows);
     if (!kept && !result.usage) continue;
     if (result.usage) addModelUsage(usage, model, result.usage);
-    const entries = piece.get(ask.batch) ?? [];
-    entries.push({ kept: kept && { row: ask.row, column: ask.column, ...kept }, model, usage: result.usage });
-    piece.set(ask.batch, entries);
+    const batch = batchOfLine(result.id);
+    const entries = piece.get(batch) ?? [];
+    entries.push({ kept, model, usage: result.usage });
+    piece.set(batch, entries);
     if ((characters += line.length) >= PIECE_CHARACTERS) await flush();
   }
   await flush();
-  await move.save({ jobs: move.jobsWith(job, { is: 'spent', id: job.phase.id }) });
+  await move.save({ jobs: move.jobsWith(job, { is: 'spent', id }) });
+  if (asks.size < job.lines) {
+    const requests = counted(job.lines - asks.size, 'request');
+    move.notify(`The run's record of ${requests} of batch job ${id} is damaged, so they are sent again.`);
+  }
   const batch = job.backlog.spans[0]?.batch ?? 0;
   runtime.onEvent?.({ type: 'batch', round: round.id, batch, committed: false, rows_finished: 0, failures: {}, usage });
 }
 
+/** By line id. A damaged file costs its own batch's replies, since nothing else says which cells they answer. */
+async function intactAsks({ place }: WaveMove, { key, backlog }: ProviderJob): Promise<Map<string, Asked>> {
+  const asks = new Map<string, Asked>();
+  const read = async (span: Span): Promise<void> => {
+    for await (const { body: _, ...ask } of readAsks(place, { ...backlog, spans: [span] }))
+      asks.set(lineId(key, ask), ask);
+  };
+  for (const span of backlog.spans) await unlessDamaged(read(span));
+  return asks;
+}
+
 /** What the cell is to find in its journal. With nothing there, it asks again. */
-function keptOf(
-  { reply, fault, isInvalid }: StoredResult,
-  ask: PlacedAsk,
-  blamesRows: boolean,
-): { key: string; value: Value } | undefined {
-  if (reply) return { key: ask.key, value: reply as unknown as Value };
-  if (isInvalid) return { key: NOTES.direct(ask), value: true };
+function keptOf({ reply, fault, isInvalid }: StoredResult, ask: Asked, blamesRows: boolean): Entry['kept'] {
+  const keep = (key: string, value: unknown): Entry['kept'] => ({
+    row: ask.row,
+    column: ask.column,
+    key,
+    value: value as Value,
+  });
+  if (reply) return keep(ask.key, reply);
+  if (isInvalid) return keep(NOTES.direct(ask), true);
   if (!fault || fault.kind === 'throttled') return undefined;
-  if (fault.kind === 'rejected' && ask.hasNativeSchema) return { key: NOTES.schemaRefused, value: true };
+  if (fault.kind === 'rejected' && ask.hasNativeSchema) return keep(NOTES.schemaRefused, true);
   const isInRequest = fault.kind === 'context_too_long' || fault.kind === 'content_filtered';
-  return blamesRows || isInRequest ? { key: NOTES.fault(ask), value: fault as unknown as Value } : undefined;
+  return blamesRows || isInRequest ? keep(NOTES.fault(ask), fault) : undefined;
 }

@@ -5,7 +5,7 @@ import type { RunContext } from '../context/context.ts';
 import type { PlanOutcome } from '../contract.ts';
 import { WAITING } from '../ledger/waves.ts';
 import { CANCELLED } from '../records/halt.ts';
-import type { LoadedState, OpenRound } from '../records/state.ts';
+import type { LoadedState, OpenRound, Round, State } from '../records/state.ts';
 import { type Backlog, cancelJobsKey, type JobIn, type ProviderJob } from '../records/wave.ts';
 import { fetchResults, journalResults, noteRefusal } from './collect.ts';
 import { afterFullQueue, recoverJob, sendJob } from './send.ts';
@@ -39,6 +39,19 @@ export async function moveWave(context: RunContext, loaded: LoadedState): Promis
   if (waits) return { next: 'wait', seconds: pollSeconds(move) };
   control.raise(WAITING);
   return 'close';
+}
+
+/** A cancel also reaches the wave of a round that this generation has not come to, as in a later stage. */
+export async function roundToCancel(
+  { store, control, generation }: RunContext,
+  { stages }: State,
+): Promise<{ stage: number; round: Round } | null> {
+  if (control.halt?.code !== CANCELLED.code || control.isAbandoned) return null;
+  for (const [stage, { rounds }] of stages.entries()) {
+    const round = rounds.find((one) => one.wave && one.generation < generation);
+    if (round) return (await store.stat(cancelJobsKey(generation))) && { stage, round };
+  }
+  return null;
 }
 
 /** False if there is nothing to do but wait. */

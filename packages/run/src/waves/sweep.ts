@@ -58,7 +58,7 @@ export async function beginWave(context: RunContext, { state, tag }: LoadedState
     sent: 0,
     collected: 0,
     has_answers: false,
-    room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(context)) : null,
+    room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(context), state) : null,
     failing_since: null,
   };
   await saveState(store, withRound(state, open.stage, { ...openedRound(state, open).round, wave }), tag);
@@ -71,7 +71,7 @@ export async function endWave(context: RunContext, { state, tag }: LoadedState, 
   const { wave, ...round } = openedRound(state, open).round;
   if (!wave) return;
   const next = { ...open, sweep: sweepAfter(open.sweep ?? FIRST_SWEEP, wave) };
-  if (hasBudget(job.budget)) await fillPool(store, next, job.budget, await spentSoFar(context));
+  if (hasBudget(job.budget)) await fillPool(store, next, budgetLeft(job.budget, await spentSoFar(context), state));
   await saveState(store, { ...withRound(state, open.stage, round), open: next }, tag);
   if (isStillOut(wave, open, (await loadState(store))?.state)) return;
   const keys = (await collect(store.list(roundKey(round.id, 'waves/')))).map(({ key }) => key);
