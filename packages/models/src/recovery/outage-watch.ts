@@ -19,6 +19,8 @@ const SILENCE_NOTICE_MS = 30_000;
 interface Waiter {
   /** Only a request sent from this one on can vouch for the model. */
   serial: number;
+  /** Once its run is stopping, one failed probe is verdict enough. */
+  stop: AbortSignal;
   wake(): void;
 }
 
@@ -77,7 +79,7 @@ export class OutageWatch {
    */
   async awaitAnswer(model: ModelConfig, call: CallOptions): Promise<{ wasDown: boolean }> {
     this.#channel.throwIfStopped(call);
-    const failedProbes = await this.#awaitWitness(model, this.#channel.serial, call.stop);
+    const failedProbes = await this.#awaitWitness(model, this.#channel.serial, call.stop, call);
     this.#channel.throwIfStopped(call);
     return { wasDown: failedProbes >= 2 };
   }
@@ -91,7 +93,7 @@ export class OutageWatch {
     const isOnlyCall = this.#streak <= 1 && this.#gate.running === 0 && this.#gate.firstPriority() === Infinity;
     if (isOnlyCall) return false;
     this.#channel.throwIfStopped(untilAborted);
-    const waiting = this.#awaitWitness(model, this.#serialAtFault, call.abort);
+    const waiting = this.#awaitWitness(model, this.#serialAtFault, call.abort, call);
     if (!this.#mayGetWitness) this.#lull?.abort();
     const failedProbes = await waiting;
     this.#channel.throwIfStopped(untilAborted);
@@ -99,7 +101,7 @@ export class OutageWatch {
   }
 
   /** Waits for an answer to a request sent from `serial` on, and says how many probes failed meanwhile. */
-  async #awaitWitness(model: ModelConfig, serial: number, signal: AbortSignal): Promise<number> {
+  async #awaitWitness(model: ModelConfig, serial: number, signal: AbortSignal, { stop }: CallOptions): Promise<number> {
     const failedBefore = this.#failedProbes;
     await new Promise<void>((resolve) => {
       const wake = (): void => {
@@ -109,7 +111,7 @@ export class OutageWatch {
         resolve();
       };
       const cancels = [onAbort(signal, wake), onAbort(this.#channel.ended, wake)];
-      const waiter = { serial, wake };
+      const waiter = { serial, stop, wake };
       this.#waiters.add(waiter);
       this.#gate.hold(this.isTripped);
       if (!this.#inquiry) void this.#inquire(model);
@@ -147,6 +149,7 @@ export class OutageWatch {
         const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
         throw this.#channel.end((isRefusal ? refusesAll : runError)(model, fault, spell));
       }
+      for (const waiter of this.#waiters) if (waiter.stop.aborted) waiter.wake();
       this.#patience.waiting(model, fault, lastedMs, limitMs);
       const gapMs = this.#patience.gapMs(lastedMs, usualMs);
       await this.#channel.rest(Math.max(gapMs, this.#backoff.delay(fault, tries, PROBE_WAITS)), stop);
