@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { collect } from '#base';
 import { DRAIN } from '#run';
 import { StoreError } from '#schema';
-import { bench, custom, filesIn, llm, models, pluck, seedOf } from './support/policies.ts';
-import { jobOf, VirtualRun } from './support/virtual-run.ts';
+import { bench, caught, custom, filesIn, llm, models, pluck, seedOf } from './support/policies.ts';
+import { jobOf, REJECTED, VirtualRun } from './support/virtual-run.ts';
 
 const seed = seedOf(6);
 const config = (name: string) => ({ model_configs: models(), columns: [llm(name, `${name} {{ n }}`)] });
@@ -96,6 +96,65 @@ describe('a damaged part', () => {
   });
 });
 
+describe('a run that reuses another', () => {
+  const stages = ['a', 'b'].map((name) => ({ name, config: config(name) }));
+
+  test('mends its matches, and counts the cells of a batch that is made again once', async () => {
+    const { folder, out: reuse_from, create, fanmill, rows, asked } = await madeRun();
+    const out = join(folder, 'later');
+    await create(job, { seed, out, reuse_from });
+    const path = (pattern: RegExp) => join(out, filesIn(out, pattern)[0]);
+    for (const file of [path(/matched.*lines/), path(/parts\/0000000/), join(out, FIRST)]) truncateSync(file, 10);
+    const run = await fanmill.resume(out);
+    expect([await run.rows(), asked()]).toEqual([rows, []]);
+    expect(run.result.reuse?.columns).toEqual({ a: { reused: 6, computed: 0 } });
+  });
+
+  test("finds damage to a later stage's copy before it pays for an earlier stage", async () => {
+    const stopped = { refresh: ['a'], budget: { max_total_tokens: 1 }, run_config: { max_in_flight_tasks: 1 } };
+    const { folder, out: reuse_from, create, fanmill, asked } = await madeRun({ ...settings, stages });
+    const out = join(folder, 'later');
+    await caught(create({ ...settings, stages }, { seed, out, reuse_from, ...stopped }));
+    expect(asked().length).toBeLessThan(6);
+    truncateSync(join(out, filesIn(out, /reuse\/earlier\/1/)[0]), 10);
+    const { result } = await caught(fanmill.resume(out, { budget: { max_total_tokens: 1e6 } }));
+    expect([result.error.code, asked()]).toEqual(['damaged_run', []]);
+  });
+});
+
+describe('a reshape', () => {
+  const shaped = (resume: string) => {
+    const { config, ...rest } = jobOf({ rows: 6, run_config: { buffer_size: 2 } });
+    const reshape = { type: 'filter', when: '{{ 1 / n > 0 }}' };
+    return { ...rest, resume, stages: [{ name: 'a', config, reshape }] };
+  };
+  const cut = async ({ store }: VirtualRun, pattern: RegExp) => {
+    const keys = pluck(await collect(store.list('')), 'key').filter((key) => pattern.test(key));
+    expect(keys).not.toEqual([]);
+    for (const key of keys) await store.put(key, 'cut');
+  };
+
+  test('whose list of lost rows is damaged makes it again', async () => {
+    const run = new VirtualRun();
+    const { counts } = await run.local(shaped('never'));
+    const failures = await run.failures();
+    await cut(run, /-lost\//);
+    expect((await run.local(shaped('always'))).counts).toEqual(counts);
+    expect([await run.failures(), failures.length, run.calls.length]).toEqual([failures, 1, 5]);
+  });
+
+  test('that was cut short begins again, whatever became of its files', async () => {
+    const run = new VirtualRun();
+    const put = run.store.put.bind(run.store);
+    run.store.put = (key, ...rest) =>
+      /reshape.*parts\/0000001/.test(key) ? Promise.reject(new StoreError('full')) : put(key, ...rest);
+    await run.local(shaped('never'));
+    run.store.put = put;
+    await cut(run, /reshape.*markers/);
+    expect((await run.local(shaped('always'))).counts).toMatchObject({ produced: 5, failed: 1 });
+  });
+});
+
 test('a reply that was altered in a journal is asked for again', async () => {
   const run = new VirtualRun();
   const put = run.store.put.bind(run.store);
@@ -122,6 +181,16 @@ test.each([
   });
   const result = await run.local(jobOf({ rows: 200, parallel: 64 }), { signal: stop.signal });
   expect([result.status, result.counts.produced, run.calls.length]).toEqual(['stopped', produced, 64]);
+});
+
+test('Ctrl-C ends a long wait for a gateway that refuses everything, and loses no row', async () => {
+  const stop = new AbortController();
+  const run = new VirtualRun(() => run.requests.length > 20 && { fault: REJECTED });
+  const started = run.clock.now();
+  run.clock.after(60_000, () => stop.abort(DRAIN));
+  const result = await run.local(jobOf({ rows: 50, run_config: { wait_for_provider: '2h' } }), { signal: stop.signal });
+  expect(result).toMatchObject({ error: { code: 'cancelled' }, counts: { failed: 0 } });
+  expect(run.clock.now() - started).toBeLessThan(90_000);
 });
 
 test('a retry replays the replies of a plugin that threw, and asks afresh if it throws on them again', async () => {

@@ -94,6 +94,20 @@ describe('a workflow that pauses for review', () => {
     expect(pluck(await run.rows(), 'id')).toEqual(['r1']);
   });
 
+  test("refuses a review that was saved over the run's own file, and keeps that edit on going on", async () => {
+    const { fanmill, create, out, asked } = await bench();
+    await create(PLAIN, { seed, targets: 'draft' });
+    const own = 'parquet-files/batch_00000.parquet';
+    for (const path of [own, `stages/draft/${own}`, 'parquet-files', 'parquet-files/*.parquet']) {
+      const stage_output_overrides = { draft: join(out, path) };
+      expect(await problemsOf(fanmill.resume(out, { stage_output_overrides }))).toMatch(/the run's own files/);
+    }
+    expect(asked()).toEqual(DRAFTS);
+    writeFileSync(join(out, own), 'my review');
+    expect((await fanmill.resume(out, { targets: 'final' })).result.warnings).toMatchObject([{ code: 'file_edited' }]);
+    expect(filesIn(out, /edited/).map((kept) => readFileSync(join(out, kept), 'utf8'))).toEqual(['my review']);
+  });
+
   test('a review feeds a preview, an estimate and a later run that reuses this one', async () => {
     const { fanmill, create, out, folder, asked, reviewed } = await paused();
     await fanmill.resume(out, reviewed);

@@ -192,6 +192,14 @@ class Queues {
   }
 }
 
+export function matchedFiles(matched: Matched): string[] {
+  return Array.from(range(0, Math.ceil(matched.rows / matched.chunk_rows)), (chunk) => chunkKey(matched, chunk));
+}
+
+export function filedFiles(filed: Filed): string[] {
+  return filed.spills.flatMap(({ name, buckets }) => buckets.map((bucket) => fileOf(filed, bucket, name)));
+}
+
 function chunkKey({ prefix }: Matched, chunk: number): string {
   return `${prefix}/${chunk}.lines`;
 }

@@ -1,8 +1,9 @@
 import { collect, mapOrdered } from '#base';
-import type { Job } from '#schema';
+import { stagesOf } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { stageFolder } from '../job/paths.ts';
+import { readInvocation } from '../records/invocation.ts';
 import { unlessDamaged } from '../records/io.ts';
 import { batchKey, DATA_SET, publishedKey } from '../records/layout.ts';
 import { type Marker, NO_MARKER, scanMarkers, STORE_WIDTH, voidMarker } from '../records/marker.ts';
@@ -35,6 +36,7 @@ export function mendRound(context: Checker, state: State, view: StageView, round
       const report = saved?.report ?? { ...NO_FINDINGS, ended: 0, lost: null };
       const check = { store, generation, wasPublished: view.stored.published_by > 0, findings: report };
       const tables = tablesOf(view.stored);
+      const keysOf = await publishedKeys(context, state, view);
       const remake = (batch: number, marker: Marker, rows: number): Promise<Marker> => {
         report.remade += rows;
         report.republish = true;
@@ -52,13 +54,7 @@ export function mendRound(context: Checker, state: State, view: StageView, round
             if (!part) continue;
             if (!publishes) {
               if (!(await mendWithSpare(check, part))) report.lost ??= part.key;
-            } else if (
-              !(await mendPublished(
-                check,
-                part,
-                publishedKeys(context.job, state, view, tables[table] as Output, batch),
-              ))
-            ) {
+            } else if (!(await mendPublished(check, part, keysOf(tables[table] as Output, batch)))) {
               return remake(batch, marker, countRanges(marker.settled));
             }
           }
@@ -88,18 +84,18 @@ export async function isCounted(store: Store, round: Round, { ended }: RoundRepo
 
 /** Mends the rows that a callback picked. False if it has to pick them again. */
 export async function mendPicked(
-  { store, job, generation }: Checker,
+  context: Checker,
   state: State,
   view: StageView,
   findings: Findings,
 ): Promise<boolean> {
+  const { store, generation } = context;
   const output = outputOf(state, view);
+  const keysOf = await publishedKeys(context, state, view);
   const check = { store, generation, wasPublished: view.stored.published_by > 0, findings };
   const parts = await unlessDamaged(partsOf(store, output));
   const mended = await collect(
-    mapOrdered(parts ?? [], STORE_WIDTH, ({ part, batch }) =>
-      mendPublished(check, part, publishedKeys(job, state, view, output, batch)),
-    ),
+    mapOrdered(parts ?? [], STORE_WIDTH, ({ part, batch }) => mendPublished(check, part, keysOf(output, batch))),
   );
   return parts !== undefined && mended.every(Boolean);
 }
@@ -109,10 +105,18 @@ function endedIn({ tally }: Round): number {
 }
 
 /** A workflow's last output is published twice: in its stage's folder, and as the run's data set. */
-function publishedKeys(job: Job, state: State, view: StageView, output: Output, batch: number): string[] {
-  const batches = batchCount(output.round as Round);
+async function publishedKeys(
+  { store, job }: Checker,
+  state: State,
+  view: StageView,
+): Promise<(output: Output, batch: number) => string[]> {
   const folder = stageFolder(job, view.index);
-  const isDataSet =
-    folder !== '' && view.index === state.outline.length - 1 && outputOf(state, view).folder === output.folder;
-  return [folder + output.folder, ...(isDataSet ? [DATA_SET] : [])].map((one) => publishedKey(one, batch, batches));
+  // The files are those of the generation before, which may have paused at an earlier stage.
+  const before = folder === '' ? undefined : await unlessDamaged(readInvocation(store, state.verified));
+  const isLast = folder !== '' && view.index === stagesOf(before?.job ?? job).length - 1;
+  return (output, batch) => {
+    const isDataSet = isLast && outputOf(state, view).folder === output.folder;
+    const folders = [folder + output.folder, ...(isDataSet ? [DATA_SET] : [])];
+    return folders.map((one) => publishedKey(one, batch, batchCount(output.round as Round)));
+  };
 }

@@ -1,28 +1,28 @@
 /** Before a resume pays for anything, it reads back all that the run has committed, and mends what it can. */
-import { mapOrdered, range } from '#base';
 import type { RunContext } from '../context/context.ts';
 import { stageKey } from '../job/paths.ts';
 import { damaged } from '../records/io.ts';
 import { MEDIA } from '../records/layout.ts';
 import { openedRound, type Round, type State, withStage } from '../records/state.ts';
 import type { StageView } from '../rounds/kind.ts';
-import { READ_AHEAD } from '../rounds/output.ts';
 import { dueRound, isMapped, viewStage } from '../rounds/stage-view.ts';
-import { chunkCount, readChunk } from '../rows/snapshot.ts';
 import { type Findings, NO_FINDINGS, warningsFrom } from './findings.ts';
+import { checkInput, checkInputsToCome, mendMatches } from './inputs.ts';
+import { mendReshapes } from './reshape.ts';
 import { isCounted, mendPicked, mendRound } from './round.ts';
 
 /** Throws for damage that can't be mended, in a stage that still has work to do. */
 export async function verifyRun(context: RunContext, given: State): Promise<State> {
   const { store, job, runtime, generation } = context;
-  let state = given;
+  let state = await mendReshapes(context, given);
   for (const index of given.stages.keys()) {
     const view = viewStage(job, state, index);
     const { findings, miscounted, rounds } = await mendStage(context, state, view);
     const warnings = warningsFrom(findings, generation).map((one) => ({ ...one, ...stageKey(job, view.stage) }));
     for (const { message } of warnings) runtime.onEvent?.({ type: 'notice', message });
+    const matches = await mendMatches(context, state, view);
     state = {
-      ...withStage(state, index, { rounds, republish: view.stored.republish || findings.republish }),
+      ...withStage(state, index, { rounds, matches, republish: view.stored.republish || findings.republish }),
       warnings: [...state.warnings, ...warnings],
       miscounted: [
         ...state.miscounted.filter(({ stage }) => stage !== index),
@@ -30,6 +30,7 @@ export async function verifyRun(context: RunContext, given: State): Promise<Stat
       ],
     };
   }
+  await checkInputsToCome(context, state);
   if (store.detach) for await (const { key } of store.list(MEDIA)) await store.detach(key);
   return { ...state, verified: generation };
 }
@@ -62,24 +63,6 @@ async function mendStage(
     ((await mendPicked(context, state, view, findings)) && findings.remade === 0);
   findings.republish ||= !keepsPicked;
   return { findings, miscounted, rounds: keepsPicked ? view.stored.rounds : mapped };
-}
-
-async function checkInput(
-  { store, closing }: RunContext,
-  { index, stored: { input, reshape } }: StageView,
-): Promise<void> {
-  const segments = input
-    ? [...input.segments, ...Object.values(input.shuffled), ...(reshape?.rows.segments ?? [])]
-    : [];
-  for (const [at, segment] of segments.entries()) {
-    await closing.run<number, null>(`mend/input-${index}-${at}`, async ({ saved = 0, checkpoint }) => {
-      const chunks = mapOrdered(range(saved, chunkCount(segment)), READ_AHEAD, (chunk) =>
-        readChunk(store, segment, chunk).then(() => chunk),
-      );
-      for await (const chunk of chunks) await checkpoint(() => chunk + 1);
-      return null;
-    });
-  }
 }
 
 /** Opens a round whose tally no longer holds, in the name of the generation that closed it, for reduce to close again. */

@@ -39,3 +39,10 @@ export function sumCellCounts(...parts: (CellCounts | undefined)[]): CellCounts 
   }
   return total;
 }
+
+/** The counts without those of settled rows, for a batch whose rows are to be made again. */
+export function spendingAlone(cells: CellCounts): CellCounts {
+  return Object.fromEntries(
+    Object.entries(cells).map(([column, counts]) => [column, { ...counts, reused: 0, computed: 0 }]),
+  );
+}

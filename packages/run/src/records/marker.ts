@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { inGroups, mapOrdered, type PlainValue, range } from '#base';
 import { DamagedRunError, terminalFailureSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
-import { cellCountsSchema } from './cell-counts.ts';
+import { cellCountsSchema, spendingAlone } from './cell-counts.ts';
 import { decodeChecked, encodeChecked, fingerprintSchema, readChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
 import { batchKey, markerKey, parseBatchKey } from './layout.ts';
@@ -188,7 +188,8 @@ export function hasRowsToFill(round: Round, batch: number, marker: Marker, retry
 /** Takes a batch's finished rows out of its marker, so that they are due again. No marker is otherwise ever changed. */
 export async function voidMarker(store: Store, round: string, batch: number, marker: Marker): Promise<Marker> {
   const { settled, parts, revision, recovered, warnings, sketch } = NO_MARKER;
-  const voided = { ...marker, settled, parts, revision, recovered, warnings, sketch };
+  const cells = marker.cells && spendingAlone(marker.cells);
+  const voided = { ...marker, settled, parts, revision, recovered, warnings, sketch, cells };
   await store.put(markerKey(round, batch, marker.generation), encodeChecked(voided));
   return voided;
 }
