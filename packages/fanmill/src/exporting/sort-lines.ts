@@ -1,10 +1,10 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { appendFile, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import TinyQueue from 'tinyqueue';
 import { openStore, readLines } from '#store';
 
-const HELD_CHARACTERS = 16 * 2 ** 20;
+const HELD_CHARACTERS = 4 * 2 ** 20;
 
 /** Sorts more lines than fit in memory, through a temporary folder. The run's own may not be ours to write to. */
 export async function* sortLines(
@@ -12,22 +12,31 @@ export async function* sortLines(
   heldCharacters = HELD_CHARACTERS,
 ): AsyncGenerator<string> {
   let folder: string | undefined;
-  const spills: AsyncIterator<string>[] = [];
+  const files: string[] = [];
+  let readers: AsyncGenerator<string>[] = [];
   try {
-    let [held, characters] = [[] as string[], 0];
+    let [held, characters, last] = [[] as string[], 0, ''];
     for await (const line of lines) {
       held.push(line);
       if ((characters += line.length) < heldCharacters) continue;
-      const store = openStore((folder ??= await mkdtemp(join(tmpdir(), 'fanmill-export-'))));
-      await store.put(String(spills.length), `${held.sort().join('\n')}\n`);
-      spills.push(readLines(store, String(spills.length))[Symbol.asyncIterator]());
+      folder ??= await mkdtemp(join(tmpdir(), 'fanmill-export-'));
+      // Lines mostly come in order, and then lengthen one file, so that few have to be open at once.
+      held.sort();
+      if (files.length === 0 || (held[0] as string) < last) files.push(join(folder, String(files.length)));
+      last = held.at(-1) as string;
+      await appendFile(files.at(-1) as string, `${held.join('\n')}\n`);
       [held, characters] = [[], 0];
     }
-    yield* merged([...spills, held.sort().values()]);
+    readers = files.map(linesOf);
+    yield* merged([...readers, held.sort().values()]);
   } finally {
-    await Promise.all(spills.map(async (spill) => spill.return?.()));
+    await Promise.all(readers.map((reader) => reader.return(undefined)));
     if (folder) await rm(folder, { recursive: true, force: true });
   }
+}
+
+async function* linesOf(file: string): AsyncGenerator<string> {
+  yield* readLines(openStore(dirname(file)), basename(file));
 }
 
 async function* merged(sources: (AsyncIterator<string> | Iterator<string>)[]): AsyncGenerator<string> {
