@@ -54,7 +54,7 @@ function bedrock({ bedrock_arns, bedrock_subscribe }: StackSettings): Grant[] {
 }
 
 const SEED_READERS: FunctionName[] = ['plan', 'api', 'upload'];
-export const MODEL_CALLERS: FunctionName[] = ['plan', 'batch', 'reduce', 'api'];
+const MODEL_CALLERS: FunctionName[] = ['plan', 'batch', 'reduce', 'api'];
 const QUEUE_KEEPERS: FunctionName[] = ['api', 'upload', 'reap', 'sweep'];
 
 /** What a function's role allows, besides writing its own log. */

@@ -3,7 +3,7 @@ import { createAlarms } from './alarms.ts';
 import { createApi } from './api.ts';
 import { createBucket } from './bucket.ts';
 import { buildFunctions, type FunctionName } from './build.ts';
-import { functionGrants, type Grant, MODEL_CALLERS, type Place } from './grants.ts';
+import { functionGrants, type Grant, type Place } from './grants.ts';
 import { createMachine } from './machine.ts';
 import { createSecrets } from './secrets.ts';
 import { STEP_TIMEOUT_SECONDS } from './state-machine.ts';
@@ -33,8 +33,7 @@ export function createStack(): Record<string, $util.Output<unknown>> {
     environment: Record<string, $util.Input<string>> = {},
     moreGrants: $util.Input<Grant[]> = [],
   ): sst.aws.Function => {
-    // `upload` checks that a job's providers have their keys.
-    const keys = [...MODEL_CALLERS, 'upload'].includes(name) ? secrets : { environment: {}, grants: [] };
+    // Even `reap` and `sweep` need the keys: they load the plugins to end a run, and a plugin may need its key to load.
     const created = new sst.aws.Function(name.charAt(0).toUpperCase() + name.slice(1), {
       bundle: join(folder, name),
       handler: `${name}.handler`,
@@ -43,8 +42,8 @@ export function createStack(): Record<string, $util.Output<unknown>> {
       memory: `${settings.memory_mb} MB`,
       timeout: `${seconds} seconds`,
       logging: { retention: settings.log_retention },
-      environment: { ...keys.environment, FANMILL_STAGE: $app.stage, FANMILL_BUCKET: bucket.name, ...environment },
-      permissions: $output({ at: place, more: [moreGrants, keys.grants] }).apply(({ at, more }) => [
+      environment: { ...secrets.environment, FANMILL_STAGE: $app.stage, FANMILL_BUCKET: bucket.name, ...environment },
+      permissions: $output({ at: place, more: [moreGrants, secrets.grants] }).apply(({ at, more }) => [
         ...functionGrants(name, at, settings),
         ...more.flat(),
       ]),

@@ -5,7 +5,7 @@ import { BRISK } from './aws.ts';
 
 const secretsSchema = z.record(z.string(), z.string());
 
-/** The deployment's secrets by name. A function that calls no model is not told where they are, and gets none. */
+/** The deployment's secrets by name. One that names none has no secret to read. */
 export async function readSecrets(): Promise<Record<string, string>> {
   const SecretId = process.env.FANMILL_SECRETS_ID;
   if (!SecretId) return {};

@@ -135,17 +135,11 @@ describe.skipIf(lacks('sst'))('what sst.config.ts declares', () => {
     );
   });
 
-  test("a provider's key is in the secret and nowhere else, and only the functions that need it may read it", () => {
+  test("a provider's key is in the secret and nowhere else, and every function may read it, since each loads the plugins", () => {
     const holders = stack.resources.filter(({ inputs }) => JSON.stringify(inputs).includes(MODEL_KEY));
     expect(holders.map(({ type }) => type)).toEqual(['SecretVersion']);
     const need = { action: 'secretsmanager:GetSecretValue', resource: stack.one('Secret').arn };
-    expect(ROLES.filter((role) => allows(stack.statements(role), need))).toEqual([
-      'plan',
-      'batch',
-      'reduce',
-      'api',
-      'upload',
-    ]);
+    expect(ROLES.filter((role) => allows(stack.statements(role), need))).toEqual(FUNCTIONS);
   });
 
   test("each bundle carries its WebAssembly, and is within Lambda's 250 MB", () => {
