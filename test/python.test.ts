@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Fanmill } from '#fanmill';
 import { root } from '../scripts/bundle.mjs';
 import { pythonEnv, pythonOf } from '../scripts/python.mjs';
 import { BatchProvider } from './support/batch-provider.ts';
@@ -54,4 +55,32 @@ test("a Python function's model calls wait for a batch API's waves", async ({ sk
   const { stdout } = await runCli(['create', 'job.json', ...flags], options);
   expect(JSON.parse(stdout), stdout).toMatchObject({ status: 'succeeded', counts: { produced: 3 } });
   expect((await runCli(['export', 'run', '--format', 'csv'], options)).stdout).toMatch(/(two.*one[^]*){3}/);
+});
+
+const HEARS_CTRL_C = `
+import os, signal, time
+import data_designer.config as dd
+
+heard = []
+usual = signal.getsignal(signal.SIGINT)
+signal.signal(signal.SIGINT, lambda *args: heard.append(usual(*args)))
+
+@dd.custom_column_generator()
+def interrupt(row):
+    if not heard:
+        os.kill(os.getpid(), signal.SIGINT)
+    while not heard:
+        time.sleep(0.01)
+    return {**row, "said": "done"}
+`;
+
+test('a Python file serves the next run of a program that outlived Ctrl-C', async ({ skip }) => {
+  needsPython(skip);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv('PYTHONPATH', pythonEnv('').PYTHONPATH).stubEnv('FANMILL_PYTHON', python);
+  const fanmill = new Fanmill({ plugins: [join(folderWith({ 'hears.py': HEARS_CTRL_C }), 'hears.py')] });
+  const config = { columns: [{ name: 'said', column_type: 'custom', generator_function: 'interrupt' }] };
+  for (const run of ['first', 'second']) {
+    expect((await fanmill.preview({ config, num_records: 1 })).result.status, run).toBe('succeeded');
+  }
 });

@@ -136,6 +136,24 @@ def test_each_way_for_a_function_to_fail_loses_its_row_alone(designer):
     }
 
 
+def test_no_failure_of_a_function_leaves_the_run_waiting(designer):
+    async def leave():
+        sys.exit(1)
+
+    @dd.custom_column_generator(required_columns=["id"])
+    async def make(row):
+        if row["id"] == "ring":
+            error = ValueError()
+            raise error from error
+        if row["id"] == "task":
+            await asyncio.create_task(leave())
+        return {"made": [2.0, "中" * (6_000_000 if row["id"] == "vast" else 1)]}
+
+    results = designer.create(builder_of(custom("made", make), seed={"id": ["ring", "task", "vast", "fine"]}), **ALL)
+    assert results.load_dataset()["id"].tolist() == ["fine"]
+    assert losses(results) == [(name, "made", "custom_error") for name in ("ring", "task", "vast")]
+
+
 @pytest.mark.parametrize("is_async", [False, True])
 def test_model_calls_are_corrected_counted_and_blamed_by_the_engine(designer, server, is_async):
     def reply(body):

@@ -1,13 +1,16 @@
 """Either process may end at any time, and the run goes on from what was paid for."""
 
+import asyncio
 import json
 import os
 import signal
+import threading
 from pathlib import Path
 
+import data_designer.config as dd
 import pytest
 
-from support import CLI, run, start, wait_for, write
+from support import CLI, builder_of, custom, run, start, wait_for, write
 
 COLUMN = """
     import multiprocessing, os, time
@@ -104,6 +107,32 @@ def test_ctrl_c_stops_the_run_and_leaves_it_resumable(stuck):
     assert stuck.process.wait(60) != 0
     assert "RunInterrupted: Finished work is saved in" in stuck.said
     stuck.check_resumes()
+
+
+def test_a_cancelled_acreate_ends_only_once_its_work_is_saved(designer, caplog):
+    caplog.set_level("INFO", "fanmill")
+    begun, calls = threading.Event(), []
+
+    @dd.custom_column_generator(required_columns=["n"])
+    def slow(row):
+        calls.append(row["n"])
+        begun.set()
+        wait_for(lambda: "Stopping" in caplog.text)
+        return {**row, "made": 1}
+
+    builder = builder_of(custom("made", slow), seed={"n": [0]})
+
+    async def cancel_and_resume():
+        task = asyncio.create_task(designer.acreate(builder, num_records=1))
+        await asyncio.to_thread(begun.wait, 90)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert Path("dataset/result.json").exists()
+        return await designer.acreate(builder, num_records=1, resume=dd.ResumeMode.ALWAYS)
+
+    assert asyncio.run(cancel_and_resume()).count_records() == 1
+    assert calls == [0]
 
 
 def test_the_engine_ends_when_python_is_killed(stuck):

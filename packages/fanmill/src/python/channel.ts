@@ -81,11 +81,24 @@ export class Channel {
   }
 
   #receive(line: string): void {
-    // A process that is killed may leave half a line. The end of the input follows it.
     const message = tryParse(line);
-    if (message?.method !== undefined) return void this.#answer(message.method, message);
-    const waiting = this.#waiting.get(message?.id ?? 0);
-    if (!message || !waiting) return;
+    // A process that is killed may leave half a line. The end of the input follows at once, and must be heard first.
+    if (!message) setImmediate(() => this.#refuseUnread(line));
+    else if (message.method === undefined) this.#settle(message);
+    else void this.#answer(message.method, message);
+  }
+
+  /** Whoever waits for a message that is too large or too deep to parse must not wait for ever. */
+  #refuseUnread(line: string): void {
+    const [, digits, kind] = /^{"id":(\d+),"(\w+)"/.exec(line) ?? [];
+    const id = Number(digits);
+    if (kind === 'method') this.#send({ id, error: UNREAD_REQUEST });
+    else this.#settle({ id, error: UNREAD_ANSWER });
+  }
+
+  #settle(message: Message): void {
+    const waiting = this.#waiting.get(message.id ?? 0);
+    if (!waiting) return;
     this.#waiting.delete(message.id as number);
     if (this.#waiting.size === 0) this.#onBusy?.(false);
     if (message.error === undefined) waiting.resolve(message.result as never);
@@ -110,6 +123,11 @@ export class Channel {
 }
 
 const FLUSH_CHARS = 1 << 20;
+
+const UNREAD = 'a value that is too large or too deeply nested';
+/** In the shapes of both a job's refusal and a model call's. */
+const UNREAD_REQUEST = { name: 'Error', code: 'invalid_job', cause: 'misuse', message: `The call holds ${UNREAD}.` };
+const UNREAD_ANSWER = { type: 'RangeError', message: UNREAD, stack: '', fault: `returned ${UNREAD}` };
 
 function tryParse(line: string): Message | null {
   try {

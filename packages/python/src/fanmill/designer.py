@@ -150,10 +150,16 @@ class DataDesigner:
             _cancel.set(cancel)
             return self.create(config_builder, **options)
 
+        # Not a task, which would take the `RunInterrupted` for Ctrl-C and end the caller's loop.
+        running = asyncio.get_running_loop().run_in_executor(None, contextvars.copy_context().run, create)
         try:
-            return await asyncio.to_thread(create)
-        finally:
+            await asyncio.wait([running])
+        except asyncio.CancelledError:
             cancel.set()
+            running.add_done_callback(lambda done: done.exception())
+            await asyncio.wait([running])
+            raise
+        return running.result()
 
     def preview(
         self,

@@ -12,7 +12,7 @@ from typing import Any
 
 from fanmill._bridge.channel import Channel
 from fanmill._bridge.functions import BrokenContract, Function, Functions
-from fanmill._bridge.models import Model, current_session
+from fanmill._bridge.models import Model, causes_of, current_session
 from fanmill._bridge.values import Row, row_reader
 from fanmill._bridge.workers import Workers, event_loop
 from fanmill.errors import ModelError
@@ -143,7 +143,5 @@ def failure_of(error: BaseException) -> dict[str, Any]:
     failure: dict[str, Any] = {"type": type(shown).__name__, "message": str(report), "stack": "".join(report.format())}
     if fault:
         failure["fault"] = fault
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, ModelError):
-        cause = cause.__cause__
-    return failure | ({"model_error": cause.index} if isinstance(cause, ModelError) else {})
+    cause = next((each for each in causes_of(error) if isinstance(each, ModelError)), None)
+    return failure | ({"model_error": cause.index} if cause else {})

@@ -156,9 +156,15 @@ def _complaint_of(error: BaseException) -> str | None:
     """What to tell the model, if a parser refused its reply with our `ParserException` or with Data Designer's."""
     if not any(kind.__name__ == "ParserException" for kind in type(error).__mro__):
         return None
-    while error.__cause__:
-        error = error.__cause__
-    return str(error)
+    return str(causes_of(error)[-1])
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    """The error and what it was raised from, each once: `raise error from error` makes a ring."""
+    chain = [error]
+    while (cause := chain[-1].__cause__) is not None and not any(cause is seen for seen in chain):
+        chain.append(cause)
+    return chain
 
 
 def _raised_for(error: Refusal | ChannelClosed) -> BaseException:

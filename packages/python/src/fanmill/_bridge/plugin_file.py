@@ -69,6 +69,9 @@ def main(path: Path) -> None:
     loads: queue.SimpleQueue[int | None] = queue.SimpleQueue()
 
     def receive(method: str, params: Any, request_id: int | None) -> None:
+        # A program that outlives Ctrl-C keeps this process, and its next run binds its columns anew.
+        if method == "bind":
+            host.is_stopping = False
         if not host.receive(method, params, request_id):
             loads.put(request_id)
 

@@ -1,6 +1,7 @@
 """Where the user's functions run. Every thread is a daemon, so a function that hangs can't keep the program alive."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import os
@@ -46,5 +47,12 @@ def event_loop() -> asyncio.AbstractEventLoop:
 @functools.cache
 def _loop_of(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="fanmill-async", daemon=True).start()
+    threading.Thread(target=_keep_running, args=(loop,), name="fanmill-async", daemon=True).start()
     return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """A task that calls `sys.exit()` breaks out of the loop, and every other task would then wait for ever."""
+    while True:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
