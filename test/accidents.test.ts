@@ -91,7 +91,9 @@ describe('a damaged part', () => {
     for (const harm of [(file: string) => truncateSync(file, 10), rmSync]) {
       const { fanmill, out, rows, path, asked } = await madeRun();
       harm(path(pattern));
-      expect([await (await fanmill.resume(out)).rows(), asked()]).toEqual([rows, paid]);
+      const run = await fanmill.resume(out);
+      expect([await run.rows(), asked()]).toEqual([rows, paid]);
+      expect(run.result.warnings).toMatchObject(paid.length > 0 ? [{ code: 'rows_remade', count: 2 }] : []);
     }
   });
 });

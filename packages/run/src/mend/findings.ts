@@ -26,7 +26,7 @@ export function warningsFrom({ restored, remade, edited }: Findings, generation:
     [
       'rows_remade',
       remade,
-      'Both copies of a part were damaged, so its rows are made again. A later stage keeps those that it has taken.',
+      "A batch's marker, or both copies of its part, were damaged, so its rows are made again. A later stage keeps those that it has taken.",
     ],
     [
       'file_edited',

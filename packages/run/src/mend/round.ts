@@ -65,7 +65,10 @@ export function mendRound(context: Checker, state: State, view: StageView, round
         report.ended += countRanges(marker.settled) + marker.failures.length;
         await checkpoint(() => ({ from: batch + 1, report }));
       }
-      if (!publishes && report.ended < endedIn(round)) report.lost ??= batchKey(round.id, 'markers');
+      // A marker that is gone shows only in the sum.
+      const missing = Math.max(0, endedIn(round) - report.ended - report.remade);
+      if (publishes) report.remade += missing;
+      else if (missing > 0) report.lost ??= batchKey(round.id, 'markers');
       return report;
     },
   );
