@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import fanmill
+import fanmill_engine
 from model_server import PNG
 from support import run, write
 
@@ -60,12 +62,14 @@ def test_it_runs_and_loses_no_row(name, server, tmp_path):
     )
     assert changes == 1
     (tmp_path / "program.py").write_text(source)
+    # Some programs start themselves again as an MCP server, which inherits no PYTHONPATH.
+    for package in (fanmill, fanmill_engine):
+        (tmp_path / package.__name__).symlink_to(Path(package.__file__).parent)
     providers = [{"name": provider, "endpoint": server.url} for provider in ("nvidia", "openai", "openrouter")]
     write(tmp_path / "home/model_providers.yaml", json.dumps({"providers": providers}))
     env = {**os.environ, "DATA_DESIGNER_HOME": str(tmp_path / "home"), "NVIDIA_API_KEY": "key"}
 
     done = run("program.py", *arguments_for(name, source, server.url), env=env)
     assert done.returncode == 0, done.stderr[-3000:]
-    assert set(re.findall(r"^(\w+): [\d,]+ of [\d,]+ rows? produced", done.stderr, re.MULTILINE)) == {"succeeded"}, (
-        done.stderr
-    )
+    endings = re.findall(r"\b(succeeded|partial|stopped|failed): [\d,]+ of", done.stderr)
+    assert set(endings) == {"succeeded"}, done.stderr
