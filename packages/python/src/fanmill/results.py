@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas
 from data_designer.config import preview_results
 from data_designer.config.analysis.dataset_profiler import DatasetProfilerResults
 from data_designer.config.config_builder import DataDesignerConfigBuilder
@@ -88,7 +89,7 @@ class DatasetCreationResults(WithRecordSamplerMixin, Account):
     def is_partial(self) -> bool:
         return self.counts.produced < self.counts.requested
 
-    def load_dataset(self) -> Any:
+    def load_dataset(self) -> pandas.DataFrame:
         """The data set as a pandas frame."""
         return self.artifact_storage.load_dataset()
 
@@ -101,7 +102,7 @@ class DatasetCreationResults(WithRecordSamplerMixin, Account):
         counts = self.counts
         return analysis_of(self._profile, self._config_builder, produced=counts.produced, requested=counts.requested)
 
-    def load_processor_dataset(self, processor_name: str) -> Any:
+    def load_processor_dataset(self, processor_name: str) -> pandas.DataFrame:
         return self.artifact_storage.load_processor_dataset(processor_name)
 
     def get_path_to_processor_artifacts(self, processor_name: str) -> Path:
@@ -153,8 +154,6 @@ class PreviewResults(preview_results.PreviewResults, Account):
     """A few rows, made in memory, and their account."""
 
     def __init__(self, described: dict[str, Any], folder: Path, config_builder: DataDesignerConfigBuilder) -> None:
-        import pandas
-
         Account.__init__(self, described["result"])
         storage = ArtifactStorage(folder)
         rows = storage.table.to_rows()

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow
+import pyarrow.parquet
 from data_designer.config.seed import PartitionBlock, SeedConfig
 from data_designer.plugins.registry import PluginRegistry
 
@@ -59,9 +61,6 @@ class Seeds:
         return list(_frames_of(batches))
 
     def _write(self, frames: Sequence[Any], path: str) -> dict[str, Any]:
-        import pyarrow
-        import pyarrow.parquet
-
         try:
             tables = [pyarrow.Table.from_pandas(frame, preserve_index=False) for frame in frames]
             table = pyarrow.concat_tables(tables, promote_options="permissive")

@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas
+
 from fanmill.errors import InvalidJobError, Problem
 from fanmill.tables import Table
 
@@ -26,10 +28,10 @@ class ArtifactStorage:
         """The folder of Parquet files. Where those hold JSON text, it is a copy with the types of `load_dataset`."""
         return self.typed_path(self.table)
 
-    def load_dataset(self) -> Any:
+    def load_dataset(self) -> pandas.DataFrame:
         return self.table.to_frame()
 
-    def load_dataset_with_dropped_columns(self) -> Any:
+    def load_dataset_with_dropped_columns(self) -> pandas.DataFrame:
         dropped = Table(self.dropped_columns_dataset_path)
         return self.load_dataset().join(dropped.to_frame()) if dropped.files else self.load_dataset()
 
@@ -42,7 +44,7 @@ class ArtifactStorage:
             raise InvalidJobError(Problem("processor_name", message))
         return self.processors_outputs_path / processor_name
 
-    def load_processor_dataset(self, processor_name: str) -> Any:
+    def load_processor_dataset(self, processor_name: str) -> pandas.DataFrame:
         return Table(self.processor_path(processor_name)).to_frame()
 
     def read_metadata(self) -> dict[str, Any]:

@@ -11,6 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas
+import pyarrow
+import pyarrow.parquet
+
 from fanmill._bridge.values import Convert, converter
 
 #: The engine lists such columns under this key of a file's metadata.
@@ -26,8 +30,6 @@ class Table:
 
     @cached_property
     def _decoders(self) -> dict[str, Convert]:
-        import pyarrow.parquet
-
         notes = (self.files and pyarrow.parquet.read_metadata(self.files[0]).metadata) or {}
         fields = json.loads(notes.get(_JSON_FIELDS, "[]"))
         return {field["name"]: decode for field in fields if (decode := converter(field["type"], _FROM_JSON))}
@@ -41,15 +43,10 @@ class Table:
         return [self.path] if self.path.is_file() else sorted(self.path.glob("*.parquet"))
 
     def count(self) -> int:
-        import pyarrow.parquet
-
         return sum(pyarrow.parquet.read_metadata(file).num_rows for file in self.files)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pandas.DataFrame:
         """With Arrow types, as Data Designer loads it. A column of mixed values holds Python objects."""
-        import pandas
-        import pyarrow
-
         if not self.files:
             return pandas.DataFrame()
         table = pyarrow.concat_tables(self._typed_tables(), promote_options="permissive")
@@ -60,16 +57,12 @@ class Table:
 
     def to_rows(self) -> list[dict[str, Any]]:
         """As plain Python values, each just as it was made."""
-        import pyarrow.parquet
-
         rows = [row for file in self.files for row in pyarrow.parquet.read_table(file).to_pylist()]
         for row in rows:
             row.update({name: decode(row[name]) for name, decode in self._decoders.items()})
         return rows
 
     def write_file(self, path: Path) -> None:
-        import pyarrow.parquet
-
         tables = self._typed_tables()
         first = next(tables)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,16 +74,12 @@ class Table:
         draft.replace(path)
 
     def write_folder(self, folder: Path) -> None:
-        import pyarrow.parquet
-
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         for file, table in zip(self.files, self._typed_tables(), strict=True):
             pyarrow.parquet.write_table(table, folder / file.name)
 
     def _typed_tables(self) -> Iterator[Any]:
-        import pyarrow.parquet
-
         for file in self.files:
             table = pyarrow.parquet.read_table(file).replace_schema_metadata()
             for name, arrow_type in self._types.items():
@@ -104,8 +93,6 @@ class Table:
         return {name: found for name in self._decoders if (found := self._infer(name)) is not None}
 
     def _infer(self, name: str) -> Any:
-        import pyarrow.parquet
-
         try:
             batches = (self._decoded(pyarrow.parquet.read_table(file, columns=[name]), name) for file in self.files)
             schemas = [pyarrow.schema({name: pyarrow.array(values).type}) for values in batches]

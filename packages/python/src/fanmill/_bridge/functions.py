@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import pandas
+
 from fanmill._bridge.models import Model
 from fanmill._bridge.values import Row
 from fanmill.declarations import Declaration, declaration_of
@@ -136,14 +138,10 @@ def _truth(value: Any) -> Any:
 
 
 def _frame_of(rows: Any) -> Any:
-    import pandas
-
     return pandas.DataFrame(rows, index=range(len(rows)))
 
 
 def _check_frame(made: Any, count: int) -> None:
-    import pandas
-
     if not isinstance(made, pandas.DataFrame):
         raise BrokenContract(f"returned a {type(made).__name__}, and must return a DataFrame")
     if len(made) != count:

@@ -7,11 +7,11 @@ import decimal
 import enum
 import json
 import os
-import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import pandas
 from pydantic import BaseModel
 
 Row = dict[str, Any]
@@ -22,8 +22,7 @@ Convert = Callable[[Any], Any]
 
 def _plain(value: Any) -> Any:
     """What JSON holds in place of a value that it has no form for."""
-    pandas = sys.modules.get("pandas")
-    if pandas and (value is pandas.NA or value is pandas.NaT):
+    if value is pandas.NA or value is pandas.NaT:
         return None
     if isinstance(value, enum.Enum):
         return value.value
@@ -49,16 +48,10 @@ def _plain(value: Any) -> Any:
 to_json = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
 
 
-def _timestamp(text: str) -> Any:
-    import pandas  # Half a second, which a run that makes no frame is spared.
-
-    return pandas.Timestamp(text)
-
-
 _FROM_TEXT: dict[str, Convert] = {
     "date": datetime.date.fromisoformat,
-    "time": lambda text: _timestamp(f"1970-01-01T{text}").timetz(),
-    "timestamp": _timestamp,
+    "time": lambda text: pandas.Timestamp(f"1970-01-01T{text}").timetz(),
+    "timestamp": pandas.Timestamp,
     "decimal": decimal.Decimal,
     "binary": base64.b64decode,
 }

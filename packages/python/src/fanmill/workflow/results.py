@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas
 from data_designer.config.analysis.dataset_profiler import DatasetProfilerResults
 
 from fanmill.account import Account, Explanation
@@ -74,7 +75,7 @@ class CompositeWorkflowResults(Account, Mapping[str, StageResult]):
     def final_result(self) -> DatasetCreationResults:
         return self._result_of(self.final_stage_name)
 
-    def load_dataset(self) -> Any:
+    def load_dataset(self) -> pandas.DataFrame:
         return self.load_stage_output(self.final_stage_name)
 
     def load_analysis(self) -> DatasetProfilerResults:
@@ -93,7 +94,7 @@ class CompositeWorkflowResults(Account, Mapping[str, StageResult]):
             return table.path
         return self._result_of(stage_name).artifact_storage.typed_path(table)
 
-    def load_stage_output(self, stage_name: str) -> Any:
+    def load_stage_output(self, stage_name: str) -> pandas.DataFrame:
         return self._output_of(stage_name).to_frame()
 
     def count_stage_output_records(self, stage_name: str) -> int:
