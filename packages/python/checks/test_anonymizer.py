@@ -6,7 +6,8 @@ import re
 import data_designer.config as dd
 import pandas as pd
 import pytest
-from anonymizer import Anonymizer, AnonymizerConfig, AnonymizerInput, Redact, Substitute
+from anonymizer import Anonymizer, AnonymizerConfig, AnonymizerInput, Redact, Rewrite, Substitute
+from data_designer.interface import DataDesigner as Nvidia
 
 import fanmill
 import willing_model
@@ -34,7 +35,8 @@ def reply(body):
         return f"```json\n{json.dumps({'replacements': swaps})}\n```"
     if asked.keys() & {"decisions", "entities"}:
         return f"```json\n{json.dumps({name: [] for name in asked})}\n```"
-    return willing_model.reply(body)
+    # Anonymizer does not let a high risk be left as it is.
+    return willing_model.reply(body).replace("leave_as_is", "replace")
 
 
 @pytest.mark.parametrize(("replace", "name"), [(Redact(), "[REDACTED_FIRST_NAME]"), (Substitute(), "Pat")])
@@ -54,3 +56,20 @@ def test_it_anonymizes_a_table_and_a_refused_record_comes_back_with_its_root_col
     (lost,) = designer.terminal_failures
     assert (lost.seed_record_id, lost.source_row_index) == (missing.record_id, 1)
     assert (lost.column, lost.failure_kind) == ("_validation_decisions", "content_filtered")
+
+
+def test_it_rewrites_as_on_nvidias_engine(server, tmp_path):
+    """Rewriting has the custom columns that call models, with Data Designer's parsers."""
+    server.reply = reply
+    pd.DataFrame({"note": [NOTES[0], NOTES[2]]}).to_csv("notes.csv", index=False)
+    providers = [dd.ModelProvider(name=provider, endpoint=server.url) for provider in ("local-gliner2", "openrouter")]
+    config = AnonymizerConfig(rewrite=Rewrite(), emit_telemetry=False)
+    outcomes = []
+    for engine in (Nvidia, fanmill.DataDesigner):
+        designer = engine(tmp_path / engine.__module__, model_providers=providers)
+        designer.set_run_config(dd.RunConfig(otel_metrics_port=None))
+        data = AnonymizerInput(source="notes.csv", text_column="note")
+        result = Anonymizer(data_designer=designer).run(config=config, data=data)
+        outcomes.append((result.dataframe.to_json(orient="records"), result.failed_records))
+    assert outcomes[1] == outcomes[0]
+    assert outcomes[1][1] == []
