@@ -58,7 +58,7 @@ export async function estimateJob(
     const context = createContext(store, here, invocation, IN_PROCESS);
     const stopListening = signal && onAbort(signal, () => context.control.raise(CANCELLED));
     try {
-      await admit(context, null, { source: seedSourceOf(job) });
+      await admit(context, null, { source: seedSourceOf(job), job });
       return await new Estimator(context, ((await loadState(store)) as LoadedState).state).run();
     } catch (error) {
       throw error instanceof Paused ? new FanmillError('cancelled', 'The estimate was cancelled.') : error;
