@@ -329,6 +329,12 @@ describe('an account', () => {
     expect(await linesOf(run, '_status_input', '_status')).toEqual([['failed', 'produced']]);
   });
 
+  test('that is misspelt, or asked of a preview, is refused', async () => {
+    const job = { config: { seed_config: inline(numbered(2)), columns: [losing(0)] } };
+    await expect(exported(await create(job), { acount: true } as never)).rejects.toThrow('Did you mean "account"?');
+    await expect(exported(await fanmill.preview(job), { account: true })).rejects.toThrow('needs a stored run');
+  });
+
   test('is sorted through files when it is large', async () => {
     const lines = Array.from({ length: 500 }, (_, n) => `${(n * 7919) % 500}é`);
     expect(await collect(sortLines(Readable.from(lines), 100))).toEqual(lines.toSorted());

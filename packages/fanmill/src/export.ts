@@ -50,7 +50,7 @@ async function tableOf(handle: RunHandle, options: ExportOptions, changes: Chang
   if (!options.account && processor === undefined)
     return { fields: await handle.fields(stage), pages: () => handle.rows(stage) };
   if (!details || (options.account && handle.location === null)) {
-    const message = 'needs the run itself, and not a preview or a download of it';
+    const message = 'needs a stored run, and not a preview';
     throw new InvalidJobError({ path: options.account ? 'account' : 'processor', message });
   }
   if (processor !== undefined)

@@ -46,6 +46,8 @@ const optionsSchema = z
     message: "is of a stage's output, so it can't go with processor",
   });
 
+export const EXPORT_KEYS = ['format', ...Object.keys(optionsSchema.shape)];
+
 export function checkExportOptions(options: ExportOptions): void {
   parseWith(optionsSchema, options);
 }
