@@ -7,6 +7,7 @@ import { systemClock } from '#base';
 import { Fanmill, InvalidJobError, NoRecordsError, RetryExhaustedError, RunNotFoundError } from '#fanmill';
 import { cancelledSchema } from '#service';
 import { Api } from '../packages/fanmill/src/remote/api.ts';
+import { STORED_RUNS } from './stored-runs/jobs.ts';
 import { folderWith } from './support/cli.ts';
 import { PNG, startModelServer } from './support/model-server.ts';
 import { numbered, pluginJob, runtimeWith, startServing, steeredPlugins } from './support/serving.ts';
@@ -322,6 +323,20 @@ describe('the remote client', () => {
     });
     await expect(created).rejects.toThrow(/does not name a file inside/);
     expect(existsSync(join(folder, 'out.json'))).toBe(false);
+  });
+
+  it.each(['stopped', 'workflow'])('sends a job with only the fields that release 0.1 knows: %s', async (name) => {
+    const { job } = JSON.parse(readFileSync(join(STORED_RUNS, 'v1', name, '_work/invocations/0000001.json'), 'utf8'));
+    const sent: unknown[] = [];
+    const url = await listen((request, response) => {
+      void request.toArray().then((chunks) => {
+        sent.push(JSON.parse(Buffer.concat(chunks).toString()));
+        response.writeHead(400).end();
+      });
+    });
+    const remote = Fanmill.remote(url, { token: 't' });
+    await Promise.allSettled([remote.validate(job), remote.preview(job), remote.create(job)]);
+    expect(sent).toEqual([job, job, job]);
   });
 
   it('says so when the URL is not a deployment', async () => {

@@ -12,17 +12,19 @@ import { Api } from './api.ts';
 import type { RemoteOptions } from './auth.ts';
 import { downloadRun } from './download.ts';
 import { previewHandle, RemoteRun } from './handles.ts';
-import { withOverridesUploaded, withSeedUploaded } from './transfer.ts';
+import { type Uploading, withOverridesUploaded, withSeedUploaded } from './transfer.ts';
 import { watch } from './watch.ts';
 
 export type { RemoteOptions };
+
+type SentJob = Omit<Job, 'reuse_from' | 'refresh'> & Partial<Job>;
 
 /** Runs jobs on a deployment, or under `fanmill serve`. */
 export function remoteBackend(url: string, options: RemoteOptions = {}): Backend {
   const api = new Api(url, options);
   const send = async <T>(path: string, schema: z.ZodType<T>, job: Job, call: CallOptions, query = {}): Promise<T> => {
     const { simulate, signal } = call;
-    const body = await withSeedUploaded(await withRunId(api, job), { api, uploadId: randomUUID(), signal });
+    const body = await jobToSend(job, { api, uploadId: randomUUID(), signal });
     return api.post(path, schema, { body, query: { simulate, ...query }, signal, repeatable: path !== '/preview' });
   };
   return {
@@ -64,11 +66,7 @@ async function create(api: Api, job: Job, request: CreateRequest): Promise<Ended
   if (origin) await checkCanResume(runAt(api, origin.location), request);
   // A folder's rows name their files' paths, so a resume uploads to the same place.
   const upload_id = origin?.upload_id ?? randomUUID();
-  const uploaded = await withSeedUploaded(await withRunId(api, job), {
-    api,
-    uploadId: upload_id,
-    signal: request.signal,
-  });
+  const uploaded = await jobToSend(job, { api, uploadId: upload_id, signal: request.signal });
   const runId = await (origin
     ? resume(api, runAt(api, origin.location), request, { job: uploaded })
     : start(api, uploaded, request));
@@ -118,7 +116,7 @@ async function checkCanResume(run: RemoteRun, { simulate = false }: CallOptions)
   throw new ResumeMismatchError({ path: 'simulate', message });
 }
 
-async function start(api: Api, job: Job, { simulate }: CallOptions): Promise<string> {
+async function start(api: Api, job: SentJob, { simulate }: CallOptions): Promise<string> {
   const call = { body: { ...job, resume: 'never' }, query: { simulate }, idempotencyKey: randomUUID() };
   return (await api.post('/runs', acceptedSchema, call)).run_id;
 }
@@ -127,7 +125,7 @@ async function resume(
   api: Api,
   run: RemoteRun,
   { retry_failed, signal }: ResumeRequest,
-  changes: Amendments | { job: Job },
+  changes: Amendments | { job: SentJob },
 ): Promise<string> {
   const call = { body: { retry_failed, ...changes }, idempotencyKey: randomUUID() };
   for (;;) {
@@ -145,6 +143,12 @@ function follow(api: Api, run_id: string, request: ResumeRequest): Promise<Ended
   const run = new RemoteRun(api, run_id);
   request.onBegin?.({ run_id, location: run.location });
   return watch(run, request);
+}
+
+/** A deployment of an earlier release refuses a field that it doesn't know, so a newer one is sent only if it is used. */
+async function jobToSend(job: Job, uploading: Uploading): Promise<SentJob> {
+  const { reuse_from, refresh, ...rest } = await withSeedUploaded(await withRunId(uploading.api, job), uploading);
+  return { ...rest, ...(reuse_from !== null && { reuse_from }), ...(refresh.length > 0 && { refresh }) };
 }
 
 /** A deployment knows the run to reuse by its id, and a caller may give its URL or the folder of its download. */
