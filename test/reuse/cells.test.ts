@@ -190,6 +190,19 @@ test('a column whose replies were cut off goes on warning until it is run again'
   expect(await codesOf('D', { reuse_from: 'C', refresh: ['first'] })).toEqual([]);
 });
 
+test('a reply that was cut off before a retry raised max_tokens does not pass for one under the new limit', async () => {
+  const shelf = new Shelf();
+  const job = (max_tokens: number, settings = {}) =>
+    jobOf([first], settings, { model_configs: [{ ...MODEL, inference_parameters: { max_tokens } }] });
+  shelf.model = (prompt) => (prompt === '1 on b' ? null : 'cut…');
+  await shelf.run('A', job(10));
+  shelf.model = () => 'whole';
+  await shelf.run('A', job(900), { retryFailed: true });
+  expect((await shelf.estimate(job(900, { reuse_from: 'A' }))).columns.first?.note).toMatch(/cut-off replies/);
+  const { rows, warnings } = await shelf.run('B', job(900, { reuse_from: 'A' }));
+  expect([rows.map((row) => row.first), warnings]).toEqual([['whole', 'whole', 'whole'], []]);
+});
+
 describe('a skipped cell', () => {
   const skipping = (id: string) => ({ skip: { when: `{{ id == '${id}' }}`, value: 'none' } });
 

@@ -5,6 +5,7 @@ import {
   type CellCosts,
   cellCostsOf,
   copyFiled,
+  type Definition,
   encodePastRow,
   fileRows,
   type KeyedPages,
@@ -26,7 +27,8 @@ import { viewStage } from '../rounds/stage-view.ts';
 import { readingEarlier, type SourceRun } from './earlier.ts';
 import { keysOf, matchingBetween } from './keys.ts';
 import { PastStage } from './past-stage.ts';
-import { reuseWarnings } from './warnings.ts';
+import { definitionsAsBegun } from './recipes.ts';
+import { cutOffColumns, reuseWarnings } from './warnings.ts';
 import { reuseKey, type Site, storeFor, workplaceAt } from './workplace.ts';
 
 const SAMPLE_ROWS = 100;
@@ -134,7 +136,7 @@ async function takeStage(context: Taker, taking: Taking): Promise<Taken> {
   const retry = retrySummary(viewStage(earlier.job, earlier.state, index));
   return {
     stage: {
-      definitions,
+      definitions: withCutOffDoubts(definitions, taking),
       filed,
       draws: earlier.state.random_seed === state.random_seed ? past.draws : null,
       unheld: definitions.filter(({ outputs }) => !outputs.every((name) => held.keeps(name))).map(({ name }) => name),
@@ -151,6 +153,17 @@ async function takeStage(context: Taker, taking: Taking): Promise<Taken> {
       sample,
     }),
   };
+}
+
+/** A reply that was cut off before a retry raised `max_tokens` is not what the raised limit gives. */
+function withCutOffDoubts(definitions: Definition[], { earlier, index, name }: Taking): Definition[] {
+  const cutOff = cutOffColumns(earlier, name);
+  const begun = definitionsAsBegun(earlier, index);
+  return definitions.map((column, at) =>
+    cutOff.includes(column.name) && begun[at]?.parts.model !== column.parts.model
+      ? { ...column, doubt: 'kept cut-off replies, and changed max_tokens on the way' }
+      : column,
+  );
 }
 
 async function sampleOf(stage: PastStage): Promise<Row[]> {

@@ -20,14 +20,9 @@ export function reuseWarnings(earlier: SourceRun, run: RunView, manifest: Manife
 }
 
 /** A run counts its cut-off replies and does not mark them, so the warning follows the column for as long as it is reused. */
-function cutOffReplies({ state }: SourceRun, run: RunView, manifest: Manifest): Warning[] {
+function cutOffReplies(earlier: SourceRun, run: RunView, manifest: Manifest): Warning[] {
   return stagesOf(run.job).flatMap((stage, index) => {
-    const own =
-      state.stages.find(({ name }) => name === stage.name)?.rounds.flatMap(({ tally }) => tally.warnings) ?? [];
-    const inherited = state.warnings.filter((warning) => (warning.stage ?? stage.name) === stage.name);
-    const columns = [...own, ...inherited]
-      .filter(({ code }) => code === 'truncated_text' || code === CUT_OFF)
-      .map(({ column }) => column);
+    const columns = cutOffColumns(earlier, stage.name);
     const before = getOwn(manifest.stages, stage.name)?.definitions ?? [];
     const message =
       'an earlier run kept replies that were cut off at the token limit, and they may be among those reused; raise max_tokens';
@@ -43,4 +38,13 @@ function cutOffReplies({ state }: SourceRun, run: RunView, manifest: Manifest): 
       )
       .map(({ name }) => ({ code: CUT_OFF, ...stageKey(run.job, stage), column: name, message, count: 1 }));
   });
+}
+
+/** The stage's columns that hold cut-off replies, its own or reused. */
+export function cutOffColumns({ state }: RunView, stage: string): Warning['column'][] {
+  const own = state.stages.find(({ name }) => name === stage)?.rounds.flatMap(({ tally }) => tally.warnings) ?? [];
+  const inherited = state.warnings.filter((warning) => (warning.stage ?? stage) === stage);
+  return [...own, ...inherited]
+    .filter(({ code }) => code === 'truncated_text' || code === CUT_OFF)
+    .map(({ column }) => column);
 }
