@@ -104,6 +104,19 @@ describe('a group that lacks a row', () => {
     expect(pluck((await run.local(job, { retryFailed: true })).warnings, 'code')).toContain('not_retried');
   });
 
+  test('is lost for a row that was added, and failed, after the group had run', async () => {
+    const run = new VirtualRun();
+    run.script = failing('note #0 Reefs grow.');
+    const df = [DOCS[1], { id: 'reefs', shelf: 'land', text: 'Reefs grow.' }];
+    const job = (num_records: number) =>
+      workflow([{ ...note, num_records }, summary({ by: ['shelf'] })], { resume: 'if_possible' }, df);
+    await run.local(job(1));
+    expect((await run.local(job(2))).stages[1].counts).toMatchObject({ produced: 1, failed: 1 });
+    run.script = failing();
+    const { stages, warnings } = await run.local(job(2), { retryFailed: true });
+    expect([stages[1].counts, warnings]).toMatchObject([{ produced: 2, failed: 0 }, [{ code: 'divided_group' }]]);
+  });
+
   test('is lost for a row that retry_until rejected', async () => {
     const run = new VirtualRun();
     const ok = { name: 'ok', column_type: 'expression', dtype: 'bool', expr: "{{ 'fall' not in note }}" };
@@ -177,6 +190,13 @@ test("a list over the limit, or a row that a filter can't judge, is lost by name
     { seed_record_id: 'long', failure_kind: 'too_large', reason: expect.stringContaining('100,000 items') },
     { seed_record_id: 'zero', path: [1], failure_kind: 'template_error' },
   ]);
+});
+
+test('a number matches its equal in `against`, whether each table holds it as an integer or a float', async () => {
+  const reshape = { type: 'dedup', columns: 'n', against: { seed_type: 'df', df: [{ n: 1 }, { n: 2.5 }] } };
+  const run = new VirtualRun();
+  await run.local(workflow([{ name: 'only', reshape }], { seed_id_column: null }, [{ n: 1 }, { n: 2 }]));
+  expect(pluck(await run.rows(), 'n')).toEqual([2]);
 });
 
 test('a reshape that leaves no row ends the run as any empty stage does', async () => {

@@ -94,9 +94,9 @@ function* prepareMatcher(
   table: Page<Entry>[],
 ): Program<(store: Store) => Promise<Matcher>> {
   const valuesOf = (row: Row): Value[] => cells.map((cell) => cell.read(row));
-  // A file may give as numbers what the rows hold as text.
+  // A file may give as numbers what the rows hold as text, or as floats what they hold as integers.
   const comparable = (value: Value): Value =>
-    against && value !== null && typeof value !== 'object' ? String(value) : value;
+    against && value !== null && !isRow(value) && !Array.isArray(value) ? textOf(value) : value;
   if (method === 'exact') return async () => exactMatcher((row) => keyOf(valuesOf(row).map(comparable)));
   if (method === 'embedding') {
     return async () => embeddingMatcher((row) => valuesOf(row).flatMap(vectorOf), threshold, rowsIn(table));

@@ -84,7 +84,7 @@ export class Gatherer {
     const counts = { short: 0, divided: 0 };
     for (const group of this.#groups.values()) {
       const { arrived, missing, wasMade } = group;
-      if (wasMade && arrived === 0) continue;
+      if (wasMade && arrived === 0 && !this.#isShort(group)) continue;
       if (group.isTooLarge) {
         const limit = `${counted(LIMITS.groupRows, 'row')} or ${LIMITS.cellBytes / 2 ** 20} MiB`;
         await this.#lose(group, 'too_large', `the group is over the limit of ${limit}; set max_rows`);
