@@ -223,10 +223,10 @@ test('without a seed, the rows of one first row stay on one side of a split, and
   });
   const rows = await run.rows();
   expect([rows.length, new Set(rows.map((row) => JSON.stringify([row.copy, row.side]))).size]).toEqual([18, 6]);
-  for (const query of [{ row: 1 }, { row: 4, stage: 'cut' }]) {
-    const positions = (await explained(run, query)).map((one) => pluck(one.rows, 'seed_row_index'));
-    expect(positions).toEqual([[1], [3, 4, 5]]);
-  }
+  const shown = async (query) => (await explained(run, query)).map((one) => pluck(one.rows, 'seed_row_index'));
+  expect(await shown({ row: 1 })).toEqual([[1], [3, 4, 5]]);
+  // The row that was asked for comes first.
+  expect(await shown({ row: 4, stage: 'cut' })).toEqual([[1], [4, 3, 5]]);
 });
 
 test('filtered rows are listed with their causes, whatever removed them', async () => {

@@ -32,7 +32,9 @@ test('a remote run is estimated, previewed, reused and compared by its id, URL o
   expect(models.calls.map(({ prompt }) => prompt)).toEqual(['on c']);
   expect(second.result.reuse?.columns).toEqual({ said: { reused: 2, computed: 1 } });
   expect((await remote.diff(run_id, second.location!)).rows).toEqual({ added: 1, removed: 0, changed: 0, same: 2 });
-  await expect(new Fanmill().create(next, { reuse_from: out, out: folderWith() })).rejects.toThrow(/Add --remote/);
+  const local = new Fanmill({ providers: [models.provider] });
+  await expect(local.estimate(next, { reuse_from: first.location! })).rejects.toThrow(/Add --remote/);
+  expect((await local.estimate(next, { reuse_from: out })).columns.said).toMatchObject({ reused: 2, to_run: 1 });
 
   rmSync(join(api.out, 'runs', run_id), { recursive: true });
   expect((await remote.resume(second.location!)).result.status).toBe('succeeded');
