@@ -41,7 +41,7 @@ def twice(row, generator_params, models):
         return {**row, "said": "fallback"}
 `;
 
-test("a Python function's model calls wait for a batch API's waves", async ({ skip }) => {
+test("a Python function's model calls are sent directly under a batch API", async ({ skip }) => {
   needsPython(skip);
   const provider = new BatchProvider();
   const endpoint = `http://${await listening(provider.httpServer())}/v1`;
@@ -55,6 +55,8 @@ test("a Python function's model calls wait for a batch API's waves", async ({ sk
   const { stdout } = await runCli(['create', 'job.json', ...flags], options);
   expect(JSON.parse(stdout), stdout).toMatchObject({ status: 'succeeded', counts: { produced: 3 } });
   expect((await runCli(['export', 'run', '--format', 'csv'], options)).stdout).toMatch(/(two.*one[^]*){3}/);
+  expect(provider.jobs).toEqual([]);
+  expect(provider.direct).toHaveLength(6);
 });
 
 const HEARS_CTRL_C = `
