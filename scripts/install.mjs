@@ -9,6 +9,8 @@ const isInstalled = (name) => existsSync(new URL(`node_modules/${name}/package.j
 if (!Object.keys({ ...dependencies, ...devDependencies }).every(isInstalled)) {
   // `npm ci` would first delete whatever is there.
   const verb = existsSync(new URL('node_modules', root)) ? 'install' : 'ci';
-  const command = `npm ${verb} --include=dev --ignore-scripts --no-audit --no-fund`;
+  // Two packages declare Node 22, which npm would warn of: the SQL validator, which the tests run on 20, and a part of
+  // SST's SDK that is never loaded.
+  const command = `npm ${verb} --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error`;
   process.exitCode = spawnSync(command, { cwd: root, stdio: 'inherit', shell: true }).status ?? 1;
 }

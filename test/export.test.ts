@@ -329,9 +329,10 @@ describe('an account', () => {
     expect(await linesOf(run, '_status_input', '_status')).toEqual([['failed', 'produced']]);
   });
 
-  test('that is misspelt, or asked of a preview, is refused', async () => {
+  test('that is misspelt is warned of, and asked of a preview is refused', async () => {
     const job = { config: { seed_config: inline(numbered(2)), columns: [losing(0)] } };
-    await expect(exported(await create(job), { acount: true } as never)).rejects.toThrow('Did you mean "account"?');
+    const { warnings } = await (await create(job)).export(join(folderWith(), 'out.jsonl'), { acount: true } as never);
+    expect(warnings).toMatchObject([{ message: expect.stringContaining('Did you mean "account"?') }]);
     await expect(exported(await fanmill.preview(job), { account: true })).rejects.toThrow('needs a stored run');
   });
 

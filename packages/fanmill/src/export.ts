@@ -6,7 +6,13 @@ import { InvalidJobError } from '#schema';
 import { openStore } from '#store';
 import { Changes, type ExportFormat, exportRows, pickColumn, pickColumns, pickedPages } from '#tables';
 import type { RunHandle } from './backend.ts';
-import { checkExportOptions, type Exported, type ExportOptions, formatOf } from './exporting/options.ts';
+import {
+  checkExportOptions,
+  type Exported,
+  type ExportOptions,
+  formatOf,
+  unknownOptions,
+} from './exporting/options.ts';
 import { splitBy } from './exporting/split.ts';
 import { checkFolder, isUrl } from './load/file.ts';
 
@@ -40,7 +46,7 @@ export async function exportToFile(handle: RunHandle, file: string, options: Exp
       ? [{ file, pages: table.pages }]
       : await splitBy(pickColumn(table.fields, options.split_by, 'split_by'), table.pages, file);
   for (const share of shares) await writeWhole(handle, share.file, write(share.pages()));
-  return { files: shares.map((share) => share.file), warnings: changes.warnings };
+  return { files: shares.map((share) => share.file), warnings: [...unknownOptions(options), ...changes.warnings] };
 }
 
 async function tableOf(handle: RunHandle, options: ExportOptions, changes: Changes): Promise<Table> {

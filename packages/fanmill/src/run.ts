@@ -11,10 +11,10 @@ import {
 } from '#schema';
 import type { EndedRun, RunHandle } from './backend.ts';
 import { exportToFile } from './export.ts';
-import { EXPORT_KEYS, type Exported, type ExportOptions } from './exporting/options.ts';
+import type { Exported, ExportOptions } from './exporting/options.ts';
 import { queryFor } from './explain.ts';
 import { type Listing, listing } from './listing.ts';
-import { checkOptions, type Environment } from './options.ts';
+import type { Environment } from './options.ts';
 import type { Projection } from './projection.ts';
 import type { Pushed, PushOptions } from './push/options.ts';
 import type { ComparedScore, ScoreOptions } from './score/options.ts';
@@ -91,10 +91,7 @@ export function runOf({ result, handle }: EndedRun, env?: Environment): Run {
       const { column_statistics, column_profiles } = metadata as Partial<Profile>;
       return { column_statistics: column_statistics ?? [], column_profiles: column_profiles ?? [] };
     },
-    async export(file, options = {}) {
-      checkOptions(options, EXPORT_KEYS);
-      return exportToFile(handle, file, options);
-    },
+    export: (file, options = {}) => exportToFile(handle, file, options),
     report: async (file) => (await import('./report/index.ts')).report(handle, file),
     push: async (repo, options = {}) => (await import('./push/index.ts')).push(handle, repo, options, env),
     cancel: () => handle.cancel(),

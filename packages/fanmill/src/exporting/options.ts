@@ -1,5 +1,6 @@
 import { extname } from 'node:path';
 import * as z from 'zod';
+import { suggest } from '#base';
 import { InvalidJobError, parseWith, type Warning } from '#schema';
 import type { ExportFormat } from '#tables';
 
@@ -46,7 +47,19 @@ const optionsSchema = z
     message: "is of a stage's output, so it can't go with processor",
   });
 
-export const EXPORT_KEYS = ['format', ...Object.keys(optionsSchema.shape)];
+const KEYS = ['format', ...Object.keys(optionsSchema.shape)];
+
+/** Warned of and not refused, since programs written for version 0.1 may pass more than it knew. */
+export function unknownOptions(options: ExportOptions): Warning[] {
+  return Object.keys(options)
+    .filter((key) => !KEYS.includes(key))
+    .map((key) => ({
+      code: 'unknown_option',
+      column: null,
+      count: 1,
+      message: `export has no option "${key}", and ignored it.${suggest(key, KEYS)}`,
+    }));
+}
 
 export function checkExportOptions(options: ExportOptions): void {
   parseWith(optionsSchema, options);
