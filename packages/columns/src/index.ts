@@ -1,10 +1,10 @@
 export type * from './column.ts';
-export { compileConfig } from './compile.ts';
-export { declaredValues } from './declared-values.ts';
-export { imagePaths } from './media.ts';
-export { withExactCells } from './plugin-calls.ts';
+export { compileConfig } from './compile/compile.ts';
+export { declaredValues } from './json-schema/declared-values.ts';
+export { imagePaths } from './scope/media.ts';
+export { withExactCells } from './scope/plugin-calls.ts';
 export * from './plugins.ts';
 export * from './processors/index.ts';
 export * from './profile/index.ts';
-export { referencedNames } from './referenced-names.ts';
+export { referencedNames } from './compile/referenced-names.ts';
 export { typeOfSpec } from './type-spec.ts';

@@ -50,12 +50,12 @@ export {
   type JobDefinition,
 } from './define.ts';
 export type { Exported, ExportOptions } from './exporting/options.ts';
-export { Fanmill } from './fanmill.ts';
+export { Fanmill } from './sdk/fanmill.ts';
 export type { Listing } from './listing.ts';
 export type { CreateOptions, DiffOptions, FanmillOptions, JobOptions, JobSource, ResumeOptions } from './options.ts';
 export type { Projection } from './projection.ts';
 export type { Pushed, PushOptions } from './push/options.ts';
 export type { RemoteOptions } from './remote/index.ts';
-export type { Preview, Profile, Run } from './run.ts';
+export type { Preview, Profile, Run } from './sdk/run.ts';
 export type { ComparedScore, Comparison, ScoreOptions } from './score/options.ts';
-export type { Workflow, WorkflowStage } from './workflow.ts';
+export type { Workflow, WorkflowStage } from './sdk/workflow.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { number } from './scalars.ts';
+import { number } from './config/scalars.ts';
 
 const UNIT_SECONDS = { d: 86_400, h: 3_600, m: 60, s: 1 };
 const PART = /(\d+(?:\.\d+)?) ?(d|h|m(?:in)?|s) ?/g;

@@ -21,5 +21,5 @@ export * from './reuse.ts';
 export * from './review.ts';
 export * from './run-config.ts';
 export * from './score.ts';
-export { folderName, positiveInt } from './scalars.ts';
+export { folderName, positiveInt } from './config/scalars.ts';
 export * from './usage.ts';

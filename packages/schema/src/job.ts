@@ -14,7 +14,7 @@ import {
   positiveInt,
   positiveNumber,
   strictPositiveInt,
-} from './scalars.ts';
+} from './config/scalars.ts';
 
 export const retryUntilSchema = z
   .strictObject({

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { modelConfigSchema } from './config/models.ts';
-import { boolean, jsonObject, list, nonBlank, number, optional, positiveInt } from './scalars.ts';
+import { boolean, jsonObject, list, nonBlank, number, optional, positiveInt } from './config/scalars.ts';
 
 const price = number(z.number().min(0));
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type SeedSource, seedSourceSchema } from './config/seed.ts';
-import { nonBlank, nonNegativeInt, number, optional, positiveInt, positiveNumber } from './scalars.ts';
+import { nonBlank, nonNegativeInt, number, optional, positiveInt, positiveNumber } from './config/scalars.ts';
 
 /** One item stands for a list of one. */
 function oneOrMore<T extends z.ZodType>(list: z.ZodArray<T>): z.ZodType<z.output<T>[], z.input<T> | z.input<T>[]> {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { isRow, mapValues, suggest } from '#base';
 import { type SeedSource, seedSourceSchema } from './config/seed.ts';
 import type { Problem } from './errors.ts';
-import { nonBlank } from './scalars.ts';
+import { nonBlank } from './config/scalars.ts';
 
 const stageNames = z.array(nonBlank).min(1);
 const reviewedRows = z.union([

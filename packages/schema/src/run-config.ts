@@ -1,6 +1,14 @@
 import * as z from 'zod';
 import { durationSchema } from './duration.ts';
-import { boolean, nonNegativeInt, number, optional, positiveInt, positiveNumber, probability } from './scalars.ts';
+import {
+  boolean,
+  nonNegativeInt,
+  number,
+  optional,
+  positiveInt,
+  positiveNumber,
+  probability,
+} from './config/scalars.ts';
 
 const admissionSchema = z.strictObject({
   multiplicative_decrease_factor: number(z.number().gt(0).lt(1)).optional(),

@@ -3,5 +3,5 @@ export { readLines } from './lines.ts';
 export { MemoryStore } from './memory-store.ts';
 export { openStore } from './open.ts';
 export { S3Store } from './s3/s3-store.ts';
-export { segmentLog } from './segment-log.ts';
-export type * from './store.ts';
+export { segmentLog } from './contract/segment-log.ts';
+export type * from './contract/store.ts';

@@ -1,5 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
-import type { Store } from './store.ts';
+import type { Store } from './contract/store.ts';
 
 /**
  * The lines of an object from a byte offset on, without their `\n`. A last line that has no `\n` is given too:

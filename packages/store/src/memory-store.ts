@@ -1,8 +1,8 @@
 import { type Clock, collect } from '#base';
-import { absent } from './faults.ts';
-import { checkKey, checkPrefix, compareKeys } from './keys.ts';
-import { segmentLog } from './segment-log.ts';
-import type { Condition, Log, Store, StoredObject } from './store.ts';
+import { absent } from './contract/faults.ts';
+import { checkKey, checkPrefix, compareKeys } from './contract/keys.ts';
+import { segmentLog } from './contract/segment-log.ts';
+import type { Condition, Log, Store, StoredObject } from './contract/store.ts';
 
 /** A store that lasts as long as it is referred to. It uses no timers and no I/O. */
 export class MemoryStore implements Store {

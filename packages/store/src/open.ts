@@ -1,7 +1,7 @@
 import { InvalidJobError } from '#schema';
 import { FolderStore } from './folder/folder-store.ts';
 import { S3Store } from './s3/s3-store.ts';
-import type { Store } from './store.ts';
+import type { Store } from './contract/store.ts';
 
 /** The store at a path or an `s3://bucket/prefix` URL. Nothing is read or created until it is used. */
 export function openStore(location: string): Store {

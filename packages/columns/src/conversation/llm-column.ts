@@ -2,10 +2,10 @@ import { conform, type Field, type FieldType, listOf, type Row, STRING, structOf
 import type { Message } from '#models';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { compileMedia } from '../media.ts';
+import { compileMedia } from '../scope/media.ts';
 import { reasoningName, traceName } from '../outputs.ts';
-import { compilePrompt } from '../prompt.ts';
-import type { ColumnScope, Draft, RenderCell } from '../scope.ts';
+import { compilePrompt } from '../scope/prompt.ts';
+import type { ColumnScope, Draft, RenderCell } from '../scope/scope.ts';
 import type { Tools } from '../tools/tools.ts';
 import { converse, textMessage } from './conversation.ts';
 import type { ReplyFormat } from './reply-format.ts';

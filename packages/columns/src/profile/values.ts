@@ -1,7 +1,7 @@
 /** How the values of a column, or of each field inside it, are spread: labels, Booleans and numbers. */
 import { type FieldType, getOwn, isRow, type PlainRow, type Value } from '#base';
 import type { ColumnConfig } from '#schema';
-import { declaredValues } from '../declared-values.ts';
+import { declaredValues } from '../json-schema/declared-values.ts';
 import { categoryOf, numberOf, sketchMeasures } from './measures.ts';
 import { describeNumbers, mergeNumbers, type NumbersSketch } from './numbers.ts';
 import { type Category, histogramOf, mergeTallies, type Tally, tallyOf } from './tally.ts';

@@ -1,5 +1,5 @@
 import { numeric } from './numeric.ts';
-import type { Builder } from './sampler.ts';
+import type { Builder } from './common/sampler.ts';
 
 export const bernoulli: Builder<'bernoulli'> = ({ p }, site) =>
   numeric('int', (random) => (random() < p ? 1 : 0), site);

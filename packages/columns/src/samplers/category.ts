@@ -1,7 +1,7 @@
 import { counted, type Random, type Value } from '#base';
-import { choicesOf } from './choices.ts';
-import { type Builder, pick, refuse } from './sampler.ts';
-import { weightedIndex } from './weighted.ts';
+import { choicesOf } from './common/choices.ts';
+import { type Builder, pick, refuse } from './common/sampler.ts';
+import { weightedIndex } from './common/weighted.ts';
 
 export const category: Builder<'category'> = ({ values, weights }, site) => {
   const { type, toCell } = choicesOf(site);

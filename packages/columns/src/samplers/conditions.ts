@@ -2,8 +2,8 @@ import { type Row, setOwn } from '#base';
 import { CellError } from '#schema';
 import { compileTemplate, RenderError, type Template, TemplateSyntaxError } from '#template';
 import type { Cell } from '../column.ts';
-import { otherSampler } from './references.ts';
-import { refuse, type Site } from './sampler.ts';
+import { otherSampler } from './common/references.ts';
+import { refuse, type Site } from './common/sampler.ts';
 import { timePattern, timeWriter } from './time/strftime.ts';
 import { isTimeSampler, timesOf } from './time/time-column.ts';
 

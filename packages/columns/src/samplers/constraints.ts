@@ -1,8 +1,8 @@
 import { counted, type Row, type Value } from '#base';
 import { CellError, type Constraint } from '#schema';
-import { listedValues, numberIn } from './choices.ts';
-import { otherSampler } from './references.ts';
-import { type Draw, refuse, type SamplerConfig, type Site } from './sampler.ts';
+import { listedValues, numberIn } from './common/choices.ts';
+import { otherSampler } from './common/references.ts';
+import { type Draw, refuse, type SamplerConfig, type Site } from './common/sampler.ts';
 import { timesOf } from './time/time-column.ts';
 
 /** Enough that a constraint which one draw in a hundred satisfies never loses a row. */

@@ -1,6 +1,6 @@
 import { STRING } from '#base';
 import type { SamplerParams } from '#schema';
-import { type Builder, between, refuse, type Site } from './sampler.ts';
+import { type Builder, between, refuse, type Site } from './common/sampler.ts';
 import { dateAt, SECONDS_IN, secondsOf } from './time/calendar.ts';
 import { parseTime } from './time/parse-time.ts';
 import { timeWriter } from './time/strftime.ts';

@@ -3,7 +3,7 @@ import { INT, type Random, type Row, STRING, structOf } from '#base';
 import type { SamplerParams } from '#schema';
 import { ADULT_AGE, birthDate } from './people/birth-date.ts';
 import { loadLocale } from './people/faker-locales.ts';
-import { type Builder, between, pick } from './sampler.ts';
+import { type Builder, between, pick } from './common/sampler.ts';
 import { uuidDigits } from './uuid.ts';
 
 const MARITAL_STATUSES = ['married_present', 'divorced', 'never_married', 'separated', 'widowed'];

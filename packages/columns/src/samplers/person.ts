@@ -2,12 +2,12 @@ import { conformRow, type Field, messageOf, type Row, STRING, suggest, type Valu
 import { type SamplerParams, StoreError } from '#schema';
 import { openParquet } from '#tables';
 import { pythonText } from '#template';
-import { numberIn } from './choices.ts';
+import { numberIn } from './common/choices.ts';
 import { DERIVED_FIELDS, derivedFields } from './people/contact.ts';
 import { Deck } from './people/deck.ts';
 import { PERSONA_FIELDS, PERSONAL_FIELDS } from './people/fields.ts';
 import { type Filter, type ParquetFile, PersonaFile } from './people/persona-file.ts';
-import { type Builder, refuse, type Site } from './sampler.ts';
+import { type Builder, refuse, type Site } from './common/sampler.ts';
 
 type Params = SamplerParams<'person'>;
 

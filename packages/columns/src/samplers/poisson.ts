@@ -1,6 +1,6 @@
 import { numeric } from './numeric.ts';
-import type { Builder } from './sampler.ts';
-import { poissonVariate } from './variates.ts';
+import type { Builder } from './common/sampler.ts';
+import { poissonVariate } from './common/variates.ts';
 
 export const poisson: Builder<'poisson'> = ({ mean }, site) =>
   numeric('int', (random) => poissonVariate(random, mean), site);

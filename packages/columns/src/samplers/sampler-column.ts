@@ -4,7 +4,7 @@ import type { Cell, Column } from '../column.ts';
 import { commonType } from '../common-type.ts';
 import type { Condition } from './conditions.ts';
 import { constrained, type Rule } from './constraints.ts';
-import type { Draw, Sampler, SamplerConfig } from './sampler.ts';
+import type { Draw, Sampler, SamplerConfig } from './common/sampler.ts';
 
 /** One set of parameters. That of `params` has no condition. */
 export interface Variant {

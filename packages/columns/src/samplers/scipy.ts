@@ -1,5 +1,5 @@
 import { numeric } from './numeric.ts';
-import type { Builder } from './sampler.ts';
+import type { Builder } from './common/sampler.ts';
 import { compileDistribution } from './scipy/catalogue.ts';
 
 export const scipy: Builder<'scipy'> = ({ dist_name, dist_params }, site) => {

@@ -1,9 +1,9 @@
 import { suggest, toPlain, type Value } from '#base';
 import { CellError } from '#schema';
 import { pythonText } from '#template';
-import { choicesOf, listedValues } from './choices.ts';
-import { otherSampler, siteOf } from './references.ts';
-import { allParams, type Builder, pick, refuse, type Site } from './sampler.ts';
+import { choicesOf, listedValues } from './common/choices.ts';
+import { otherSampler, siteOf } from './common/references.ts';
+import { allParams, type Builder, pick, refuse, type Site } from './common/sampler.ts';
 
 /** Each cell that the parent can emit, by its value as written. */
 function parentCells(category: string, site: Site): Map<string, unknown> {

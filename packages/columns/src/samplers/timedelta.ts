@@ -1,7 +1,7 @@
 import { STRING } from '#base';
 import { CellError } from '#schema';
-import { otherSampler } from './references.ts';
-import { type Builder, between, refuse } from './sampler.ts';
+import { otherSampler } from './common/references.ts';
+import { type Builder, between, refuse } from './common/sampler.ts';
 import { SECONDS_IN, secondsOf } from './time/calendar.ts';
 import { timeWriter } from './time/strftime.ts';
 import { patternOf, timesOf } from './time/time-column.ts';

@@ -1,5 +1,5 @@
 import { numeric } from './numeric.ts';
-import { type Builder, refuse } from './sampler.ts';
+import { type Builder, refuse } from './common/sampler.ts';
 
 export const uniform: Builder<'uniform'> = ({ low, high }, site) => {
   if (high < low) refuse(`${site.path}.high`, `high must not be below low (${low}).`);

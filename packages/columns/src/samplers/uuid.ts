@@ -1,7 +1,7 @@
 import { type Random, STRING } from '#base';
 import type { Cell } from '../column.ts';
-import type { Builder } from './sampler.ts';
-import { shuffled } from './shuffle.ts';
+import type { Builder } from './common/sampler.ts';
+import { shuffled } from './common/shuffle.ts';
 
 const WORDS = 2 ** 32;
 const scratch = Buffer.alloc(16);

@@ -4,7 +4,7 @@ import { converse, textMessage } from '../conversation/conversation.ts';
 import { toolsFor } from '../conversation/llm-column.ts';
 import { type ReplyFormat, Unusable } from '../conversation/reply-format.ts';
 import type { ColumnPlugin, ConverseOptions, PluginModel } from '../plugins.ts';
-import type { ColumnScope } from '../scope.ts';
+import type { ColumnScope } from '../scope/scope.ts';
 import type { Tools } from '../tools/tools.ts';
 import { PLAIN_TEXT } from './llm-text.ts';
 

@@ -11,9 +11,9 @@ import {
 } from '#base';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { callPlugin, findPlugin, inputFor } from '../plugin-calls.ts';
+import { callPlugin, findPlugin, inputFor } from '../scope/plugin-calls.ts';
 import type { ColumnContext, ColumnPlugin } from '../plugins.ts';
-import { type ColumnScope, type Draft, narrowRow } from '../scope.ts';
+import { type ColumnScope, type Draft, narrowRow } from '../scope/scope.ts';
 import { typeOfSpec } from '../type-spec.ts';
 import { compilePluginModels } from './custom-models.ts';
 

@@ -2,7 +2,7 @@ import { conform, FLOAT, getOwn, INT, listOf, type Row, structOf, type Value } f
 import { CellError, type ColumnConfigOf } from '#schema';
 import { pythonText } from '#template';
 import type { Cell } from '../column.ts';
-import type { ColumnScope, Draft } from '../scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 
 const EMBEDDING = structOf({ embeddings: listOf(listOf(FLOAT)), num_embeddings: INT, dimension: INT });
 const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'/gs;

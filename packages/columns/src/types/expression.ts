@@ -2,7 +2,7 @@ import { BOOL, type FieldType, FLOAT, INT, type Row, STRING, type Value, WholeFl
 import { CellError, type ColumnConfigOf } from '#schema';
 import { castText, pythonText } from '#template';
 import type { Cell } from '../column.ts';
-import { type ColumnScope, type Draft, renderer } from '../scope.ts';
+import { type ColumnScope, type Draft, renderer } from '../scope/scope.ts';
 
 type Config = ColumnConfigOf<'expression'>;
 

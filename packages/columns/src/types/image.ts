@@ -1,9 +1,9 @@
 import { listOf, type Row, STRING } from '#base';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { compileMedia, sniffImage } from '../media.ts';
-import { compilePrompt } from '../prompt.ts';
-import type { ColumnScope, Draft } from '../scope.ts';
+import { compileMedia, sniffImage } from '../scope/media.ts';
+import { compilePrompt } from '../scope/prompt.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 
 export function draftImage(config: ColumnConfigOf<'image'>, scope: ColumnScope): Draft | null {
   const { partsOf, imageInputs } = compileMedia(config.multi_modal_context, scope);

@@ -4,7 +4,7 @@ import { pythonText } from '#template';
 import { jsonFormat, schemaMismatch } from '../conversation/json-reply.ts';
 import { draftLlm } from '../conversation/llm-column.ts';
 import type { Unusable } from '../conversation/reply-format.ts';
-import type { ColumnScope, Draft } from '../scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 
 type Score = ColumnConfigOf<'llm-judge'>['scores'][number];
 

@@ -4,7 +4,7 @@ import { jsonFormat, schemaMismatch } from '../conversation/json-reply.ts';
 import { draftLlm } from '../conversation/llm-column.ts';
 import type { Unusable } from '../conversation/reply-format.ts';
 import { type CompiledSchema, compileSchema } from '../json-schema/compile-schema.ts';
-import type { ColumnScope, Draft } from '../scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 
 export function draftStructured(config: ColumnConfigOf<'llm-structured'>, scope: ColumnScope): Promise<Draft | null> {
   const schema = compileSchema(config.output_format, (message) => scope.problem('output_format', message));

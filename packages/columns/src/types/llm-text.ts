@@ -2,7 +2,7 @@ import { STRING } from '#base';
 import type { ColumnConfigOf } from '#schema';
 import { draftLlm } from '../conversation/llm-column.ts';
 import type { ReplyFormat } from '../conversation/reply-format.ts';
-import type { ColumnScope, Draft } from '../scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 
 export const PLAIN_TEXT: ReplyFormat = { keepsCutOff: true, read: (text) => text.trim() };
 

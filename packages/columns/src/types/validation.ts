@@ -1,7 +1,7 @@
 import type { Row } from '#base';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { type ColumnScope, type Draft, narrowRow } from '../scope.ts';
+import { type ColumnScope, type Draft, narrowRow } from '../scope/scope.ts';
 import { callableValidator } from '../validators/callable.ts';
 import { codeValidator } from '../validators/code.ts';
 import { remoteValidator } from '../validators/remote.ts';

@@ -1,6 +1,6 @@
 import { fromPlain } from '#base';
-import { callPlugin, findPlugin, inputFor } from '../plugin-calls.ts';
-import type { ColumnScope } from '../scope.ts';
+import { callPlugin, findPlugin, inputFor } from '../scope/plugin-calls.ts';
+import type { ColumnScope } from '../scope/scope.ts';
 import { type Validator, type ValidatorParams, verdictReader } from './verdicts.ts';
 
 const FIELD = 'validator_params.validation_function';

@@ -1,6 +1,6 @@
 import { type FieldType, getOwn, type Row, setOwn, type Value } from '#base';
 import type { CellError, CodeLang } from '#schema';
-import type { ColumnScope } from '../scope.ts';
+import type { ColumnScope } from '../scope/scope.ts';
 import { loadPythonCheck, PYTHON_VERDICT } from './python.ts';
 import { isSqlDialect, loadSqlCheck, SQL_VERDICT } from './sql.ts';
 import { refusal, type Validator } from './verdicts.ts';

@@ -1,7 +1,7 @@
 import { type Clock, conform, counted, getOwn, parseJson, sleep, stringifyJson, suggest, type Value } from '#base';
 import { type CellDetail, CellError, checkNesting, Interrupted, LIMITS, thrownErrorOf } from '#schema';
 import { TimedOut, withDeadline } from '../deadline.ts';
-import type { ColumnScope } from '../scope.ts';
+import type { ColumnScope } from '../scope/scope.ts';
 import { refusal, type Validator, type ValidatorParams, verdictReader } from './verdicts.ts';
 
 type Params = ValidatorParams<'remote'>;

@@ -11,7 +11,7 @@ import {
 } from '#base';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { CompiledSchema } from '../json-schema/compile-schema.ts';
-import type { ColumnScope } from '../scope.ts';
+import type { ColumnScope } from '../scope/scope.ts';
 
 export type ValidatorParams<T> = Extract<ColumnConfigOf<'validation'>, { validator_type: T }>['validator_params'];
 

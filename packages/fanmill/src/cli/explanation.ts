@@ -4,7 +4,7 @@ import type { CellDetail, ExplainedRow, Explanation, RefusedReply, RowState } fr
 import { placeOf, whyFiltered } from './origins.ts';
 import { fieldLines } from './records.ts';
 import type { Paint, Style } from './terminal.ts';
-import { grouped, indented, oneLine, safe, wrap } from './text.ts';
+import { grouped, indented, oneLine, safe, wrap } from '../text.ts';
 
 interface Look {
   paint: Paint;

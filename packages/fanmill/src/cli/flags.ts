@@ -3,7 +3,7 @@ import { isRow } from '#base';
 import { durationSchema, InvalidJobError, type ResumeMode, resumeModeSchema } from '#schema';
 import type { Backend } from '../backend.ts';
 import { isWebUrl, readDocument } from '../load/file.ts';
-import { localBackend } from '../local.ts';
+import { localBackend } from '../local/backend.ts';
 import type { JobOptions } from '../options.ts';
 import { type ReviewFlags, reviewOptions, withRerunFlag, withReviewFlags } from './review-flags.ts';
 

@@ -1,7 +1,7 @@
 /** Where a reshaped row came from, and why one was removed, in a few words. */
 import { stringifyJson } from '#base';
 import type { FilteredRow, RowOrigin } from '#schema';
-import { oneLine } from './text.ts';
+import { oneLine } from '../text.ts';
 
 const CAUSES: Record<FilteredRow['cause'], string> = {
   empty: 'it held no item or text',

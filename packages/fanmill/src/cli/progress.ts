@@ -1,7 +1,7 @@
 import type { ProgressEvent } from '#run';
 import { type RunConfig, totalUsage } from '#schema';
 import type { Terminal } from './terminal.ts';
-import { dollars, duration, grouped, oneLine, shorten, widthOf } from './text.ts';
+import { dollars, duration, grouped, oneLine, shorten, widthOf } from '../text.ts';
 
 const RATE_WINDOW_MS = 30_000;
 const BAR_WIDTH = { least: 8, most: 28 };

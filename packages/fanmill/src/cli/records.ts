@@ -1,9 +1,9 @@
-import { isRow, type Row, stringifyJson, type Value } from '#base';
+import { type Row, stringifyJson, type Value } from '#base';
+import { leaves } from '../leaves.ts';
 import type { Paint, Style } from './terminal.ts';
-import { oneLine, padded, safe, shorten, widthOf, wrap } from './text.ts';
+import { padded, safe, shorten, widthOf, wrap } from '../text.ts';
 
 const CELL_CHARACTERS = 2000;
-const LIST_ITEMS = 8;
 const LABEL_WIDTH = 32;
 
 interface Look {
@@ -41,18 +41,6 @@ export function fieldLines(record: Row, { paint, width, accent }: Look, longest 
       return `${padded(at === 0 ? paint(accent, label) : '', labelWidth)}  ${text}`.trimEnd();
     });
   });
-}
-
-/** A cell's values by their path: those inside objects, and inside lists of objects. */
-export function leaves(path: string, value: Value): [label: string, value: Value][] {
-  if (isRow(value) && Object.keys(value).length > 0) {
-    return Object.entries(value).flatMap(([name, item]) => leaves(`${path}.${name}`, item));
-  }
-  if (!Array.isArray(value) || !value.some(isRow)) return [[oneLine(path, 80), value]];
-  const shown = value.slice(0, LIST_ITEMS).flatMap((item, index) => leaves(`${path}[${index}]`, item));
-  return value.length > LIST_ITEMS
-    ? [...shown, [oneLine(`${path}[…]`, 80), `${value.length - LIST_ITEMS} more`]]
-    : shown;
 }
 
 function textOf(value: Value): string {

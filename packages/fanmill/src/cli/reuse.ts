@@ -5,7 +5,7 @@ import { counted } from '#base';
 import { ResumeMismatchError } from '#run';
 import type { ReuseSummary } from '#schema';
 import { commandLine, givenFlags } from './shell.ts';
-import { dollars, fromHere, oneLine, table } from './text.ts';
+import { dollars, fromHere, oneLine, table } from '../text.ts';
 
 export function reuseLines(reuse: ReuseSummary | undefined): string[] {
   if (!reuse) return [];

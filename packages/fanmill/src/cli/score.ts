@@ -5,7 +5,7 @@ import type { ComparedScore, Comparison } from '../score/options.ts';
 import { accuracyText, cautionsOf, confusionGrid, lostAs, rateText } from '../score/wording.ts';
 import { headed, section } from './summary.ts';
 import type { Paint } from './terminal.ts';
-import { grouped, indented, oneLine, safe, wrap } from './text.ts';
+import { grouped, indented, oneLine, safe, wrap } from '../text.ts';
 
 const ROWS_SHOWN = 10;
 const CLASSES_SHOWN = 30;

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
-import { fromHere, safe } from './text.ts';
+import { fromHere, safe } from '../text.ts';
 
 /** A command line that runs this program again, the way that it was started. It is safe to print and to paste. */
 export function commandLine(...args: string[]): string {

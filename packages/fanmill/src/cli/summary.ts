@@ -13,7 +13,7 @@ import { placeOf } from './origins.ts';
 import { reuseLines } from './reuse.ts';
 import { commandLine } from './shell.ts';
 import type { Paint, Style, Terminal } from './terminal.ts';
-import { dollars, duration, fromHere, grouped, indented, oneLine, rowsProduced, safe, table, wrap } from './text.ts';
+import { dollars, duration, fromHere, grouped, indented, oneLine, rowsProduced, safe, table, wrap } from '../text.ts';
 
 const STATUS_STYLES: Record<Result['status'], Style> = {
   running: 'cyan',

@@ -3,7 +3,7 @@ import pico from 'picocolors';
 import { stringifyJson } from '#base';
 import { FanmillError } from '#schema';
 import { errorDocument, EXIT, exitCodeOfError } from './exit.ts';
-import { safe } from './text.ts';
+import { safe } from '../text.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'blue' | 'cyan';
 export type Paint = (style: Style, text: string) => string;

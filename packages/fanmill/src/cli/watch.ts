@@ -8,7 +8,7 @@ import { Progress } from './progress.ts';
 import { onInterrupt } from './signals.ts';
 import { nextSteps, resumeTitle, summary } from './summary.ts';
 import type { Terminal } from './terminal.ts';
-import { fromHere, oneLine, safe } from './text.ts';
+import { fromHere, oneLine, safe } from '../text.ts';
 
 /** Attends a run from the terminal: shows its progress, and stops it on Ctrl-C or SIGTERM. */
 export class Watch {

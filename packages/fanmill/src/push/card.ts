@@ -4,7 +4,7 @@ import { counted, type Field } from '#base';
 import type { StageOutline } from '#run';
 import { countsSchema, type Result } from '#schema';
 import { arrowTypeName } from '#tables';
-import { grouped, oneLine, safe } from '../cli/text.ts';
+import { grouped, oneLine, safe } from '../text.ts';
 import type { Metadata } from '../metadata.ts';
 import { FAILURES } from './files.ts';
 import type { Settings } from './settings.ts';

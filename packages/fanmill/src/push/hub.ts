@@ -3,7 +3,7 @@ import { commit, type CommitOperation, createRepo, datasetInfo, HubApiError, lis
 import { collect, counted, mapOrdered, messageOf } from '#base';
 import { FanmillError, InvalidJobError } from '#schema';
 import type { RunFile } from '../backend.ts';
-import { grouped, oneLine } from '../cli/text.ts';
+import { grouped, oneLine } from '../text.ts';
 import { isOurs } from './files.ts';
 import type { Settings } from './settings.ts';
 

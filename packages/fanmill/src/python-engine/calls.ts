@@ -3,14 +3,14 @@ import { DRAIN, ResumeMismatchError } from '#run';
 import { type ExplainTarget, RunError } from '#schema';
 import type { Backend, EndedRun } from '../backend.ts';
 import { errorDocument } from '../cli/exit.ts';
-import { Client } from '../client.ts';
-import { settle } from '../fanmill.ts';
-import { localBackend } from '../local.ts';
+import { Client } from '../sdk/client.ts';
+import { settle } from '../sdk/fanmill.ts';
+import { localBackend } from '../local/backend.ts';
 import type { CreateOptions, ProvidersSource } from '../options.ts';
 import { type Channel, Refusal } from '../python/channel.ts';
 import { type Declarations, pythonPlugins } from '../python/plugins.ts';
 import type { RemoteOptions } from '../remote/index.ts';
-import { type Run, runOf } from '../run.ts';
+import { type Run, runOf } from '../sdk/run.ts';
 import { describeRun, savePreview } from './describe.ts';
 import { explanationText, Narrator } from './narrator.ts';
 

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import type { Result } from '#schema';
 import { openStore } from '#store';
 import type { RunHandle } from '../backend.ts';
-import { exportToFile } from '../export.ts';
-import type { Profile, Run } from '../run.ts';
+import { exportToFile } from '../exporting/export.ts';
+import type { Profile, Run } from '../sdk/run.ts';
 
 /** What Python needs beside a run's files. */
 export interface RunDescription {

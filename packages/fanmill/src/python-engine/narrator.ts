@@ -5,7 +5,7 @@ import { explanationLines, failedRowLines } from '../cli/explanation.ts';
 import { Progress } from '../cli/progress.ts';
 import { summary } from '../cli/summary.ts';
 import type { Paint } from '../cli/terminal.ts';
-import { safe } from '../cli/text.ts';
+import { safe } from '../text.ts';
 import type { RunControls } from '../options.ts';
 import type { Channel } from '../python/channel.ts';
 

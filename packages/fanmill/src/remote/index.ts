@@ -6,7 +6,7 @@ import { diffSchema, estimateSchema, FanmillError, InvalidJobError, type Job } f
 import { acceptedSchema, previewSchema, validationSchema } from '#service';
 import { openStore, type Store } from '#store';
 import type { Backend, CallOptions, CreateRequest, EndedRun, ResumeRequest } from '../backend.ts';
-import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../local.ts';
+import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../local/backend.ts';
 import { findOrigin, type Origin, saveOrigin } from '../origin.ts';
 import { Api } from './api.ts';
 import type { RemoteOptions } from './auth.ts';

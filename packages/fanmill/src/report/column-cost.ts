@@ -1,7 +1,7 @@
 /** Which column the money went to. */
 import { sum } from '#base';
 import { totalUsage } from '#schema';
-import { dollars } from '../cli/text.ts';
+import { dollars } from '../text.ts';
 import type { ColumnUsage } from '../metadata.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html } from './html.ts';

@@ -1,5 +1,5 @@
 import { counted, getOwn } from '#base';
-import { grouped, oneLine } from '../cli/text.ts';
+import { grouped, oneLine } from '../text.ts';
 import type { ColumnStatistics, Distribution, Histogram, JudgeProfile } from '../metadata.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';

@@ -1,7 +1,7 @@
 /** What the run took: attempts, tokens and money. */
 import { counted } from '#base';
 import { type Attempt, type ModelUsage, type Result, totalUsage } from '#schema';
-import { dollars, grouped } from '../cli/text.ts';
+import { dollars, grouped } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html } from './html.ts';
 import { byStage, type Cell, Figure, meter, note, type Section, table } from './widgets.ts';

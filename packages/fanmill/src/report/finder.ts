@@ -1,7 +1,7 @@
 /** A long list of rows to search by id. The rows lie in the page as JSON, and its script shows a few at a time. */
 import { counted } from '#base';
 import type { TerminalFailure } from '#schema';
-import { grouped, oneLine } from '../cli/text.ts';
+import { grouped, oneLine } from '../text.ts';
 import { dataBlock, html, type Markup } from './html.ts';
 import { headRow, note } from './widgets.ts';
 

@@ -1,7 +1,7 @@
 /** Which boxes and arrows a stage's column graph has, and what each box says. */
 import { counted } from '#base';
 import type { ColumnOutline, StageOutline } from '#run';
-import { grouped } from '../cli/text.ts';
+import { grouped } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 
 /** Laying out more takes long, and nobody could read it. */

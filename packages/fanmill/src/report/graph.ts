@@ -1,7 +1,7 @@
 /** The column graph as SVG: across the page where it fits, and down it elsewhere. */
 import { Graph, layout } from '@dagrejs/dagre';
 import { counted } from '#base';
-import { grouped, oneLine, widthOf } from '../cli/text.ts';
+import { grouped, oneLine, widthOf } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type GraphNode, graphNodes } from './graph-nodes.ts';
 import { type Content, html, type Markup } from './html.ts';

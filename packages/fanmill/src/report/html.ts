@@ -1,4 +1,4 @@
-import { safe } from '../cli/text.ts';
+import { safe } from '../text.ts';
 
 /** Text that is already HTML. Anything else that reaches a page is escaped. */
 export class Markup {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { RunHandle } from '../backend.ts';
-import { writeWhole } from '../export.ts';
+import { writeWhole } from '../exporting/export.ts';
 import { columnCostSection } from './column-cost.ts';
 import { distributionsSection } from './distributions.ts';
 import { attemptsSection, usageSection } from './effort.ts';

@@ -1,7 +1,7 @@
 /** The top of the page: how the run ended, what to be wary of, and the ledger. */
 import { counted } from '#base';
 import { type Counts, type Result, totalUsage, type Warning } from '#schema';
-import { dollars, duration, grouped, rowsProduced } from '../cli/text.ts';
+import { dollars, duration, grouped, rowsProduced } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
 import { bar, note, percent, type Section } from './widgets.ts';

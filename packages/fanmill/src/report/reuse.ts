@@ -1,6 +1,6 @@
 import { counted } from '#base';
 import type { Result } from '#schema';
-import { dollars } from '../cli/text.ts';
+import { dollars } from '../text.ts';
 import { meter, note, type Section, table } from './widgets.ts';
 
 /** What the run took from an earlier one, and what that saved. */

@@ -1,6 +1,6 @@
 import { clipped, counted, type Row, stringifyJson, type Value, WholeFloat } from '#base';
-import { leaves } from '../cli/records.ts';
-import { grouped, oneLine } from '../cli/text.ts';
+import { leaves } from '../leaves.ts';
+import { grouped, oneLine } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
 import { byStage, folded, note, type Section } from './widgets.ts';

@@ -1,7 +1,7 @@
 /** The run against the user's own labels, as `fanmill score` last measured it. */
 import { counted } from '#base';
 import type { ColumnScore, Score } from '#schema';
-import { grouped, oneLine } from '../cli/text.ts';
+import { grouped, oneLine } from '../text.ts';
 import { cautionsOf, confusionGrid, lostAs, rateText } from '../score/wording.ts';
 import { type Content, html, type Markup } from './html.ts';
 import { bar, Figure, folded, headRow, note, type Section, table } from './widgets.ts';

@@ -1,4 +1,4 @@
-import { grouped } from '../cli/text.ts';
+import { grouped } from '../text.ts';
 import { type Content, html, type Markup } from './html.ts';
 
 export interface Section {

@@ -10,7 +10,7 @@ import {
   positiveInt,
   positiveNumber,
   tolerantObject,
-} from '../scalars.ts';
+} from './scalars.ts';
 import { type SamplerType, samplerShapes } from './samplers.ts';
 
 const common = {

@@ -8,7 +8,7 @@ import {
   optional,
   positiveInt,
   strictPositiveInt,
-} from '../scalars.ts';
+} from './scalars.ts';
 import { columnSchema } from './columns.ts';
 import { modelConfigSchema, toolConfigSchema } from './models.ts';
 import { constraintSchema } from './samplers.ts';

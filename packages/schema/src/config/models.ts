@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { boolean, jsonObject, number, optional, positiveInt, positiveNumber } from '../scalars.ts';
+import { boolean, jsonObject, number, optional, positiveInt, positiveNumber } from './scalars.ts';
 
 function tunable(max: number) {
   const value = number(z.number().min(0).max(max));

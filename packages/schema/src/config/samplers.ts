@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { boolean, cellScalar, nonNegativeInt, number, optional, positiveInt, probability } from '../scalars.ts';
+import { boolean, cellScalar, nonNegativeInt, number, optional, positiveInt, probability } from './scalars.ts';
 
 const decimal_places = optional(number(z.int()));
 const distribution = { dist_name: z.string(), dist_params: z.record(z.string(), number()) };

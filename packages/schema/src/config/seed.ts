@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { boolean, nonBlank, nonNegativeInt, optional, positiveInt, tolerantObject } from '../scalars.ts';
+import { boolean, nonBlank, nonNegativeInt, optional, positiveInt, tolerantObject } from './scalars.ts';
 
 /** Settles what a file leaves ambiguous. Each is detected when absent. */
 export const readOptionsSchema = z.strictObject({

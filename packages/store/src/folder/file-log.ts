@@ -1,8 +1,8 @@
 import { closeSync, fdatasync, openSync, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { StoreError } from '#schema';
-import { storeFault } from '../faults.ts';
-import type { Log } from '../store.ts';
+import { storeFault } from '../contract/faults.ts';
+import type { Log } from '../contract/store.ts';
 import { creating } from './files.ts';
 
 const syncData = promisify(fdatasync);

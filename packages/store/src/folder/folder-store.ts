@@ -11,9 +11,9 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { absent, guarded, storeFault } from '../faults.ts';
-import { checkKey, checkPrefix } from '../keys.ts';
-import type { Condition, Log, Store, StoredObject } from '../store.ts';
+import { absent, guarded, storeFault } from '../contract/faults.ts';
+import { checkKey, checkPrefix } from '../contract/keys.ts';
+import type { Condition, Log, Store, StoredObject } from '../contract/store.ts';
 import { Draft, sweepDrafts } from './draft.ts';
 import { fileLog } from './file-log.ts';
 import { hasCode, MISSING, SMALL_BYTES, statFile, succeeds, tagOf } from './files.ts';

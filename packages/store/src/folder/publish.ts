@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { linkSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { Condition } from '../store.ts';
+import type { Condition } from '../contract/store.ts';
 import { creating, HIDDEN, hasCode, MISSING, succeeds, tagAt } from './files.ts';
 
 /** How file systems without hard links, such as exFAT and some network mounts, refuse one. */

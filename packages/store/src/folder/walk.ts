@@ -1,8 +1,8 @@
 import type { Dirent } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { compareKeys } from '../keys.ts';
-import type { StoredObject } from '../store.ts';
+import { compareKeys } from '../contract/keys.ts';
+import type { StoredObject } from '../contract/store.ts';
 import { HIDDEN, hasCode, MISSING, statFile } from './files.ts';
 
 /** Lists in key order, and reads only folders that can hold a match. Links to folders could loop, and are passed over. */

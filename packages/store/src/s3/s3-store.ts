@@ -1,9 +1,9 @@
 import type { Clock } from '#base';
 import { InvalidJobError, StoreError } from '#schema';
-import { absent } from '../faults.ts';
-import { checkKey, checkPrefix } from '../keys.ts';
-import { segmentLog } from '../segment-log.ts';
-import type { Condition, Log, Store, StoredObject } from '../store.ts';
+import { absent } from '../contract/faults.ts';
+import { checkKey, checkPrefix } from '../contract/keys.ts';
+import { segmentLog } from '../contract/segment-log.ts';
+import type { Condition, Log, Store, StoredObject } from '../contract/store.ts';
 import { isNoSuchKey, request, s3Fault, statusOf } from './client.ts';
 import { type Address, download, upload, urlOf } from './transfer.ts';
 

@@ -1,5 +1,5 @@
 import { type Field, getOwn, type Row, stringifyJson, type Value } from '#base';
-import { parquetChunks } from '../parts.ts';
+import { parquetChunks } from '../parquet/parts.ts';
 import { Changes } from './changes.ts';
 
 export type ExportFormat = 'jsonl' | 'csv' | 'parquet' | 'xlsx';

@@ -1,6 +1,5 @@
 import { float } from '#base';
 import { fail } from '../errors.ts';
-import type { Arithmetic } from '../syntax/ast.ts';
 import { MAX_DIGITS, reserveText, spend } from './budget.ts';
 import { formatPercent } from './format-percent.ts';
 import {
@@ -19,6 +18,8 @@ import {
 import { checkedInt, isNegative, toFloat, tooManyDigits } from './numbers.ts';
 import { toMarkup } from './print.ts';
 import { repeat } from './strings.ts';
+
+export type Arithmetic = '+' | '-' | '*' | '/' | '//' | '%' | '**';
 
 type Operation = (a: Item, b: Item) => Item;
 

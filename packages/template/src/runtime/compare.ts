@@ -1,4 +1,3 @@
-import type { Comparison } from '../syntax/ast.ts';
 import { spend, spendOnSearch, spendOnText } from './budget.ts';
 import {
   Dict,
@@ -14,6 +13,8 @@ import {
   unsupported,
 } from './items.ts';
 import { compareText } from './strings.ts';
+
+export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
 export const COMPARISONS: Record<Comparison, (a: Item, b: Item) => boolean> = {
   '==': equals,

@@ -1,8 +1,10 @@
 import type { WholeFloat } from '#base';
+import type { Arithmetic } from '../runtime/arithmetic.ts';
+import type { Comparison } from '../runtime/compare.ts';
+
+export type { Arithmetic, Comparison };
 
 export type Literal = null | boolean | string | number | bigint | WholeFloat;
-export type Arithmetic = '+' | '-' | '*' | '/' | '//' | '%' | '**';
-export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
 export interface Arguments {
   positional: Expression[];

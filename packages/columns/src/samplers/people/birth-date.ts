@@ -1,5 +1,5 @@
 import type { Random } from '#base';
-import { between } from '../sampler.ts';
+import { between } from '../common/sampler.ts';
 import { dateAt, SECONDS_IN, secondsOf } from '../time/calendar.ts';
 
 export const ADULT_AGE = 18;

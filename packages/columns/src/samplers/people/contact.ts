@@ -1,6 +1,6 @@
 import type { Random, Row, Value } from '#base';
-import { numberIn } from '../choices.ts';
-import { between, pick } from '../sampler.ts';
+import { numberIn } from '../common/choices.ts';
+import { between, pick } from '../common/sampler.ts';
 import { ADULT_AGE, birthDate } from './birth-date.ts';
 
 const MAIL_DOMAINS = ['gmail.com', 'yahoo.com', 'outlook.com', 'hotmail.com', 'icloud.com', 'protonmail.com'];

@@ -1,6 +1,6 @@
 import type { Row } from '#base';
 import type { Cell } from '../../column.ts';
-import { shuffled } from '../shuffle.ts';
+import { shuffled } from '../common/shuffle.ts';
 import type { PersonaFile } from './persona-file.ts';
 
 /**

@@ -1,6 +1,6 @@
 import type { Faker } from '@faker-js/faker';
 import { getOwn, suggest } from '#base';
-import { refuse } from '../sampler.ts';
+import { refuse } from '../common/sampler.ts';
 
 /** By Data Designer's name. Each import is spelt out so that the bundler gives it a chunk of its own. */
 const LOADERS: Readonly<Record<string, () => Promise<{ faker: Faker }>>> = {

@@ -1,6 +1,6 @@
 import { getOwn, type Random, suggest } from '#base';
 import { InvalidJobError, type Problem } from '#schema';
-import { refuse } from '../sampler.ts';
+import { refuse } from '../common/sampler.ts';
 import { CONTINUOUS } from './continuous.ts';
 import { DISCRETE } from './discrete.ts';
 import { type Domain, NON_NEGATIVE, REAL, WHOLE } from './distribution.ts';

@@ -1,5 +1,5 @@
 import type { Random } from '#base';
-import { openUnit, standardExponential as exponential, standardNormal as normal } from '../variates.ts';
+import { openUnit, standardExponential as exponential, standardNormal as normal } from '../common/variates.ts';
 import {
   betaVariate,
   type Distribution,

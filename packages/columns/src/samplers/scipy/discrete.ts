@@ -1,7 +1,7 @@
 import type { Random } from '#base';
-import { between } from '../sampler.ts';
-import { binomialVariate, openUnit, poissonVariate, standardExponential } from '../variates.ts';
-import { weightedIndex } from '../weighted.ts';
+import { between } from '../common/sampler.ts';
+import { binomialVariate, openUnit, poissonVariate, standardExponential } from '../common/variates.ts';
+import { weightedIndex } from '../common/weighted.ts';
 import {
   betaVariate,
   type Distribution,

@@ -1,5 +1,5 @@
 import { getOwn } from '#base';
-import { refuse } from '../sampler.ts';
+import { refuse } from '../common/sampler.ts';
 import { dateAt, hourOfDay, monthNamed, secondsOf } from './calendar.ts';
 import { DIRECTIVES, type Directive, type Part, SHORTHANDS } from './directives.ts';
 

@@ -1,7 +1,7 @@
 import type { Value } from '#base';
-import { listedValues } from '../choices.ts';
-import { siteOf } from '../references.ts';
-import { allParams, type SamplerConfig, type Site } from '../sampler.ts';
+import { listedValues } from '../common/choices.ts';
+import { siteOf } from '../common/references.ts';
+import { allParams, type SamplerConfig, type Site } from '../common/sampler.ts';
 import { parseTime } from './parse-time.ts';
 import { type TimePattern, timePattern, timeReader } from './strftime.ts';
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { backendFor, examples, type PlaceFlags, runCommand, withOperatorFlags } from '../flags.ts';
 import { commandLine } from '../shell.ts';
 import type { Terminal } from '../terminal.ts';
-import { fromHere } from '../text.ts';
+import { fromHere } from '../../text.ts';
 
 export function addCancel(program: Command, terminal: Terminal): void {
   withOperatorFlags(runCommand(program, 'cancel'))

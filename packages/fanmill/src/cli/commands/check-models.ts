@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { Client } from '../../client.ts';
+import { Client } from '../../sdk/client.ts';
 import { backendFor, examples, jobCommand, type JobFlags, jobOptions } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import { oneLine } from '../../text.ts';
 
 export function addCheckModels(program: Command, terminal: Terminal): void {
   jobCommand(program, 'check-models')

@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
 import type { ExportFormat } from '#tables';
 import type { EndedRun } from '../../backend.ts';
-import { Client } from '../../client.ts';
-import { exportToFile } from '../../export.ts';
+import { Client } from '../../sdk/client.ts';
+import { exportToFile } from '../../exporting/export.ts';
 import { EXPORT_FORMATS } from '../../exporting/options.ts';
-import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../../local.ts';
+import { DEFAULT_ARTIFACT_PATH, DEFAULT_DATASET_NAME, inside } from '../../local/backend.ts';
 import {
   backendFor,
   examples,
@@ -19,7 +19,7 @@ import {
 import { offerReuse } from '../reuse.ts';
 import { commandLine, givenFlags } from '../shell.ts';
 import type { Terminal } from '../terminal.ts';
-import { fromHere, oneLine } from '../text.ts';
+import { fromHere, oneLine } from '../../text.ts';
 import { Watch } from '../watch.ts';
 
 interface CreateFlags extends JobFlags, FolderFlags, RunFlags {

@@ -5,7 +5,7 @@ import type { DiffOptions } from '../../options.ts';
 import { backendFor, examples, type PlaceFlags, withRemoteFlag } from '../flags.ts';
 import { headed, section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { dollars, grouped, indented, oneLine, padded, wrap } from '../text.ts';
+import { dollars, grouped, indented, oneLine, padded, wrap } from '../../text.ts';
 
 const CAUSES: Record<ChangeCause, string> = {
   definition: 'through its definition',

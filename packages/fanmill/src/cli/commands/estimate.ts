@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { counted, sum } from '#base';
 import type { Cause, ColumnEstimate, Estimate } from '#schema';
-import { Client } from '../../client.ts';
+import { Client } from '../../sdk/client.ts';
 import { EXIT } from '../exit.ts';
 import { backendFor, examples, jobCommand, type JobFlags, jobOptions } from '../flags.ts';
 import { onInterrupt } from '../signals.ts';
 import { headed, section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { dollars, grouped, oneLine, safe, wrap } from '../text.ts';
+import { dollars, grouped, oneLine, safe, wrap } from '../../text.ts';
 
 const CAUSES: Record<Cause, string> = {
   new_row: 'in new rows',

@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
 import { Changes } from '#tables';
 import type { RunHandle } from '../../backend.ts';
-import { exportChunks, exportToFile } from '../../export.ts';
+import { exportChunks, exportToFile } from '../../exporting/export.ts';
 import { EXPORT_FORMATS, type Exported, type ExportOptions, formatOf } from '../../exporting/options.ts';
 import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
-import { oneLine, safe } from '../text.ts';
+import { oneLine, safe } from '../../text.ts';
 
 interface ExportFlags extends PlaceFlags, ExportOptions {
   out?: string;

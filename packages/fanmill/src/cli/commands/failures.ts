@@ -5,7 +5,7 @@ import type { RunHandle } from '../../backend.ts';
 import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
 import { placeOf, whyFiltered } from '../origins.ts';
 import { jsonText, type Terminal } from '../terminal.ts';
-import { oneLine, table } from '../text.ts';
+import { oneLine, table } from '../../text.ts';
 
 const PAGE_ITEMS = 1000;
 

@@ -7,7 +7,7 @@ import { examples } from '../flags.ts';
 import { commandLine } from '../shell.ts';
 import { section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { oneLine, safe } from '../text.ts';
+import { oneLine, safe } from '../../text.ts';
 
 interface InitFlags {
   seed?: string;

@@ -3,9 +3,9 @@ import { counted } from '#base';
 import { explainLosses } from '#run';
 import { openStore } from '#store';
 import type { RunHandle } from '../../backend.ts';
-import { Client } from '../../client.ts';
-import { exportToFile } from '../../export.ts';
-import { DEFAULT_ARTIFACT_PATH, inside, timeStamp } from '../../local.ts';
+import { Client } from '../../sdk/client.ts';
+import { exportToFile } from '../../exporting/export.ts';
+import { DEFAULT_ARTIFACT_PATH, inside, timeStamp } from '../../local/backend.ts';
 import type { Projection } from '../../projection.ts';
 import { failedRowLines } from '../explanation.ts';
 import {
@@ -23,7 +23,7 @@ import {
 import { recordLines } from '../records.ts';
 import { section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { dollars, duration, fromHere, oneLine } from '../text.ts';
+import { dollars, duration, fromHere, oneLine } from '../../text.ts';
 import { Watch } from '../watch.ts';
 
 interface PreviewFlags extends JobFlags, FolderFlags, RunFlags {

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { counted } from '#base';
 import { backendFor, examples, type PlaceFlags, repeatable, runCommand } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import { oneLine } from '../../text.ts';
 
 interface PushFlags extends PlaceFlags {
   public?: boolean;

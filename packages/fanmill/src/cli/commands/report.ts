@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { isUrl } from '../../load/file.ts';
 import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
-import { fromHere, oneLine } from '../text.ts';
+import { fromHere, oneLine } from '../../text.ts';
 
 const DEFAULT_NAME = 'report.html';
 

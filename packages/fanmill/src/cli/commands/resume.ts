@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { Client } from '../../client.ts';
+import { Client } from '../../sdk/client.ts';
 import {
   backendFor,
   budgetOf,

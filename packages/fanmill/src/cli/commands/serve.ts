@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import type { RunEvent } from '#run';
 import { locate } from '../../load/file.ts';
-import { DEFAULT_ARTIFACT_PATH, localRuntime } from '../../local.ts';
+import { DEFAULT_ARTIFACT_PATH, localRuntime } from '../../local/backend.ts';
 import { EXIT } from '../exit.ts';
 import { examples, type PlaceFlags, repeatable, wholeNumber, withOperatorFlags } from '../flags.ts';
 import { onInterrupt } from '../signals.ts';
 import type { Terminal } from '../terminal.ts';
-import { safe } from '../text.ts';
+import { safe } from '../../text.ts';
 
 interface ServeFlags extends PlaceFlags {
   port: number;

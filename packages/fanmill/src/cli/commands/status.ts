@@ -3,7 +3,7 @@ import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
 import { commandLine } from '../shell.ts';
 import { nextSteps, resumeTitle, section, summary } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { fromHere, safe, wrap } from '../text.ts';
+import { fromHere, safe, wrap } from '../../text.ts';
 
 export function addStatus(program: Command, terminal: Terminal): void {
   runCommand(program, 'status')

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { counted } from '#base';
 import type { StageOutline } from '#run';
-import { Client } from '../../client.ts';
+import { Client } from '../../sdk/client.ts';
 import { backendFor, examples, jobCommand, type JobFlags, jobOptions } from '../flags.ts';
 import { headed, section, warningLines } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { oneLine, safe, shorten } from '../text.ts';
+import { oneLine, safe, shorten } from '../../text.ts';
 
 export function addValidate(program: Command, terminal: Terminal): void {
   jobCommand(program, 'validate')
