@@ -1,4 +1,4 @@
-import { numeric } from './numeric.ts';
+import { numeric } from './common/numeric.ts';
 import type { Builder } from './common/sampler.ts';
 import { poissonVariate } from './common/variates.ts';
 

@@ -1,4 +1,4 @@
-import { numeric } from './numeric.ts';
+import { numeric } from './common/numeric.ts';
 import { type Builder, refuse } from './common/sampler.ts';
 
 export const uniform: Builder<'uniform'> = ({ low, high }, site) => {

@@ -1,4 +1,4 @@
-import { runProgram } from './program.ts';
+import { runProgram } from './commands/program.ts';
 import { Terminal } from './terminal.ts';
 
 // The SDK's version is pinned, so its notice about later releases is nothing that a user can act on.

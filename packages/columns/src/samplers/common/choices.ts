@@ -1,6 +1,6 @@
 import { FLOAT, type FieldType, float, INT, STRING, type Value, WholeFloat } from '#base';
 import { pythonText } from '#template';
-import { conversionOf, toInteger } from '../numeric.ts';
+import { conversionOf, toInteger } from './numeric.ts';
 import { allParams, refuse, type SamplerConfig, type Site } from './sampler.ts';
 
 /** Every value that a category or subcategory column lists, as written. None for other samplers. */

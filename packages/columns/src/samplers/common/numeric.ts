@@ -1,7 +1,7 @@
 import { FLOAT, type FieldType, float, INT, integer, type Random, STRING, type Value } from '#base';
 import { CellError } from '#schema';
 import { pythonText, roundHalfEven } from '#template';
-import { refuse, type Sampler, type Site } from './common/sampler.ts';
+import { refuse, type Sampler, type Site } from './sampler.ts';
 
 const CONVERSIONS: Readonly<Record<string, FieldType>> = { int: INT, float: FLOAT, str: STRING };
 
