@@ -217,3 +217,40 @@ test('a retry replays the replies of a plugin that threw, and asks afresh if it 
   isMended = true;
   expect([await (await create(plugged, retry)).rows(), asked()]).toEqual([[{ chatty: 'done' }], []]);
 });
+
+test('a try that finds its batch committed while it read the journals pays for nothing', async () => {
+  const [winner, late] = [new VirtualRun(), new VirtualRun()];
+  await winner.spread(jobOf({ rows: 3 }));
+  const list = late.store.list.bind(late.store);
+  late.store.list = async function* (prefix, after) {
+    for await (const { key } of winner.store.list('_work/rounds/0/rows/')) {
+      if (prefix.includes('/journals/') && /parts|markers/.test(key))
+        await late.store.put(key, (await winner.store.get(key))!.body);
+    }
+    yield* list(prefix, after);
+  };
+  await late.spread(jobOf({ rows: 3 }));
+  expect([await late.rows(), late.calls]).toEqual([await winner.rows(), []]);
+});
+
+test('a batch that is made again replaces its altered file, though the run broke off before and after', async () => {
+  const run = new VirtualRun();
+  const again = jobOf({ rows: 3, resume: 'if_possible' });
+  await run.local(again);
+  const { store } = run;
+  const [put, copy, intact] = [store.put.bind(store), store.copy.bind(store), (await store.get(FIRST))!.body];
+  await store.remove(pluck(await collect(store.list('_work/rounds/0/rows/parts/')), 'key'));
+  await put(FIRST, Buffer.alloc(intact.length));
+  let isDown = false;
+  store.put = (key, ...rest) => {
+    if (isDown) return Promise.reject(new StoreError('down'));
+    isDown = key.includes('/markers/');
+    return put(key, ...rest);
+  };
+  expect((await run.local(again)).status).toBe('stopped');
+  store.put = put;
+  // The batch's own copy never lands, as if its process had died after the commit.
+  store.copy = async () => ((store.copy = copy), true);
+  await run.local(again);
+  expect((await store.get(FIRST))!.body).toEqual(intact);
+});

@@ -63,7 +63,7 @@ export async function writeTables(
     parts.push(
       rows.length === 0
         ? null
-        : await putPart(store, key, await writeParquet(rows, fields), positions, earlier !== null),
+        : await putPart(store, key, await writeParquet(rows, fields), positions, prior.generation > 0),
     );
   }
   const produced = survivors.map((source) => (done[source] as WorkRow).values);

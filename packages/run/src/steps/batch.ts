@@ -7,6 +7,7 @@ import { Journal } from '../execute/journal.ts';
 import { growShare } from '../execute/lanes.ts';
 import { longestCallMs } from '../job/footprint.ts';
 import { haltFor } from '../records/halt.ts';
+import { markerKey } from '../records/layout.ts';
 import { newestMarker } from '../records/marker.ts';
 import { uniqueName } from '../records/names.ts';
 import { keepRunningTally } from '../records/running-tally.ts';
@@ -102,6 +103,9 @@ async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number)
   const { context, open, item, kind } = batch;
   const { control } = context;
   if (control.halt && journal.isBlank) return 'done';
+  // Another try may have committed, and removed the journals, while this one read them. It would then pay for all again.
+  const marker = markerKey(open.round, item.batch, open.generation);
+  if (context.driver.separateProcesses && (await context.store.stat(marker))) return 'done';
   if (!control.halt && journal.idleTries >= mostIdleTries(context.job)) {
     throw new Halt(
       'throttled',
