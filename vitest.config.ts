@@ -38,6 +38,7 @@ export default defineConfig({
       AWS_EC2_METADATA_DISABLED: 'true',
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
       SST_TELEMETRY_DISABLED: '1',
+      NODE_EXTRA_CA_CERTS: '',
       DATA_DESIGNER_HOME: '.cache/no-data-designer-home',
     },
   },

@@ -41,7 +41,9 @@ describe('create, and the commands that read a run', () => {
     );
     expect(status.json).toMatchObject({ status: 'partial', counts: { produced: 2 }, terminal_failures: [LOST] });
     expect(failures.json).toMatchObject([LOST]);
-    expect(listed.stdout).toMatch(/^row +source_row +id +column +kind +reason\n1 +1 +00501 +doubled +cast_error/);
+    expect(listed.stdout).toMatch(
+      /^row +source_row +id +column +kind +reason\n1 +1 \(row 3 of the file\) +00501 +doubled +cast_error/,
+    );
     expect(jsonl.stdout).toBe('{"id":"0E8","size":"1","doubled":1}\n{"id":"c","size":"3","doubled":3}\n');
     expect(csv.json).toMatchObject({ format: 'csv' });
     expect(read('out/data.CSV')).toMatch(/id,size,doubled\r?\n0E8,1,1/);

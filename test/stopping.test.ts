@@ -171,7 +171,7 @@ function diskOf(store: MemoryStore, room: { writes: number }): Store {
     get(target, name: 'put' | 'putStream' | 'copy' | 'openLog' | 'location') {
       if (name === 'openLog') return openLog;
       if (name === 'location') return target.location;
-      const method = (target[name] as (...given: unknown[]) => unknown).bind(target);
+      const method = (target[name] as (...given: unknown[]) => unknown)?.bind(target);
       return /^(put|copy)/.test(name) ? async (...given: unknown[]) => (take(), method(...given)) : method;
     },
   });
@@ -216,7 +216,7 @@ test('a disk that fills at any write stops the run with the cause, and it resume
     });
     expect(counts?.failed ?? 0).toBeLessThanOrEqual(1);
     room.writes = Infinity;
-    expect((await run.local(job)).status).toBe('partial');
+    expect(await run.local(job), `write ${writes}`).toMatchObject({ status: 'partial', error: null });
     expect([await run.rows(), await run.failures()], `write ${writes}`).toEqual(expected);
     // A rejection costs nothing, and is written down only once another call has been answered.
     const paidIn = ({ calls }: VirtualRun) => calls.filter(({ prompt }) => prompt !== 'text #4').length;

@@ -53,7 +53,8 @@ export function addExport(program: Command, terminal: Terminal): void {
       if (status !== 'succeeded' && status !== 'partial') {
         terminal.log(`The run's status is ${status}: this is what it has produced so far.`);
       }
-      const options = { ...flags, split_by: flags.splitBy };
+      const { format, stage, processor, columns, flatten, account, raw, splitBy } = flags;
+      const options = { format, stage, processor, columns, flatten, account, raw, split_by: splitBy };
       const { files, warnings } = await (file === undefined
         ? toStdout(handle, options, terminal)
         : exportToFile(handle, file, options));
