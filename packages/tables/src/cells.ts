@@ -14,11 +14,12 @@ export function mebibytes(bytes: number): string {
 }
 
 /** Roughly how long a value is when written out. */
-export function textLength(value: Value, measure: (text: string) => number = (text) => text.length): number {
-  if (typeof value === 'string') return measure(value);
+export function textLength(value: Value, measure?: (text: string) => number): number {
+  if (typeof value === 'string') return measure ? measure(value) : value.length;
   if (typeof value !== 'object' || value === null || value instanceof WholeFloat) return NUMBER_LENGTH;
   let length = 0;
-  for (const item of Array.isArray(value) ? value : Object.values(value)) length += textLength(item, measure);
+  if (Array.isArray(value)) for (const item of value) length += textLength(item, measure);
+  else for (const key in value) length += textLength(value[key] as Value, measure);
   return length;
 }
 

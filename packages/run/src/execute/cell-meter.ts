@@ -1,4 +1,5 @@
 /** What each column's cells cost, read from the journal. Usage is kept by model, and estimates and the report need it by column. */
+import { type Spending, totalSpending } from '#reuse';
 import type { ModelUsage } from '#schema';
 import { addColumnCounts, type CellCounts, NO_CELLS } from '../records/cell-counts.ts';
 
@@ -21,20 +22,24 @@ export function chargesOf(
 
 export function meterCells(charges: Charge[]): CellCounts {
   const counts: CellCounts = {};
-  const cells = new Set<string>();
-  for (const { row, column, usage } of charges) {
-    const { requests = 0, input_tokens = 0, output_tokens = 0, cost_usd = null } = usage ?? {};
-    const known = cells.size;
-    const paid = usage ? cells.add(`${row} ${column}`).size - known : 0;
+  for (const column of new Set(charges.map((charge) => charge.column))) {
+    const charged = charges.filter((charge) => charge.column === column);
+    const paid = charged.filter(({ usage }) => usage);
     addColumnCounts(counts, column, {
       ...NO_CELLS,
-      requests,
-      input_tokens,
-      output_tokens,
-      cost_usd,
-      paid,
-      corrections: usage ? 0 : 1,
+      ...totalSpending(paid.map(({ usage }) => spendingOf(usage))),
+      paid: new Set(paid.map(({ row }) => row)).size,
+      corrections: charged.length - paid.length,
     });
   }
   return counts;
+}
+
+function spendingOf({
+  requests = 0,
+  input_tokens = 0,
+  output_tokens = 0,
+  cost_usd = null,
+}: Charge['usage'] = {}): Spending {
+  return { requests, input_tokens, output_tokens, cost_usd };
 }
