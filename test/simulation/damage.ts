@@ -22,6 +22,12 @@ export async function damageFiles(world: World) {
     const how = Math.floor(random() * 3);
     world.note(`damage ${how}: ${key}`);
     if (how === 0) await store.remove([key]);
-    else await store.put(key, how === 1 ? body.subarray(0, body.length >> 1) : Buffer.from(body).fill(~body[9], 9, 10));
+    else
+      await store.put(
+        key,
+        how === 1
+          ? body.subarray(0, body.length >> 1)
+          : body.map((byte, at) => (at === Math.min(9, body.length - 1) ? ~byte : byte)),
+      );
   }
 }
