@@ -14,6 +14,8 @@ const { values } = parseArgs({
     replay: { type: 'string' },
   },
 });
+// A stray step's error is thrown again where the seed awaits it, and must not end the seeds that follow.
+process.on('unhandledRejection', () => {});
 const first = Number(values.replay ?? values.from);
 const seeds = values.replay ? 1 : Number(values.seeds);
 let [ran, failed] = [0, 0];

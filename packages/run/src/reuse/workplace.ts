@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Workplace } from '#reuse';
-import { DamagedRunError } from '#schema';
+import { DamagedRunError, StoreError } from '#schema';
 import { FolderStore, type Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import { removeAll } from '../records/io.ts';
@@ -40,7 +40,7 @@ export function workplaceAt(site: Site): Workplace {
         return await readCheckedLines(storeFor(site, key), key);
       } catch (error) {
         if (!(error instanceof DamagedRunError && key.includes('/reuse/joining/'))) throw error;
-        throw new Error('Another try of the plan has finished this join.', { cause: error });
+        throw new StoreError('Another try of the plan has finished this join.', { cause: error });
       }
     },
     remove: (prefix) => removeAll(storeFor(site, prefix), prefix),

@@ -1,4 +1,5 @@
 import { forEachParallel, range } from '#base';
+import { StoreError } from '#schema';
 import type { Store } from '#store';
 import { encodeCheckedLines } from '../records/checked.ts';
 import type { Segment, StageInput } from '../records/state.ts';
@@ -46,7 +47,7 @@ export async function writeShuffledPass(
     async gather(bucket, lines) {
       // An overlapping try that has finished removes the scratch files; its chunks must not be overwritten.
       if (lines.length !== Math.min(bucketRows, order.size - bucket * bucketRows)) {
-        throw new Error('Another try of the plan has finished this shuffle.');
+        throw new StoreError('Another try of the plan has finished this shuffle.');
       }
       const placed = Array.from<string>({ length: lines.length });
       for (const line of lines) placed[Number.parseInt(line, 10)] = line.slice(line.indexOf('\t') + 1);
