@@ -1,6 +1,6 @@
 /**
  * The same Python program on NVIDIA's engine and on Fanmill's, each as a whole process that ends by loading its frame.
- * `npm run bench:python` takes about eight minutes, nearly all of them NVIDIA's; `-- w2` or `-- custom` does one part.
+ * `npm run bench:python` takes about three minutes, most of them NVIDIA's; `-- w2` or `-- custom` does one part.
  */
 import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
