@@ -3,8 +3,6 @@ import { StoreError } from '#schema';
 import { type Condition, segmentLog, type Store } from '#store';
 import type { World } from './world.ts';
 
-const never = new Promise<never>(() => {});
-
 /** One Lambda call. When it dies, its timers stop and nothing that it waits for ever answers. */
 export class Process {
   readonly world: World;
@@ -138,7 +136,7 @@ export class FaultyStore implements Store {
     const { world } = process;
     const crash = () => {
       process.kill();
-      return never;
+      return new Promise<never>(() => {}); // A shared one would keep every dead process in memory.
     };
     if (await this.#read(async () => world.crashesHere(process, `before ${key}`))) return crash();
     const landed = await write();
