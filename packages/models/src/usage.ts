@@ -1,3 +1,4 @@
+import { sum } from '#base';
 import type { ModelUsage } from '#schema';
 import type { Exchange, Message, ModelRequest } from './contract.ts';
 import type { Billed, Tariff } from './prices.ts';
@@ -54,8 +55,4 @@ function messageTokens({ content, tool_calls = [] }: Message): number {
     sum(content, (part) => (part.type === 'text' ? estimateTokens(part.text) : TOKENS_PER_MEDIA_PART)) +
     sum(tool_calls, (call) => estimateTokens(call.function.arguments))
   );
-}
-
-function sum<T>(items: readonly T[], size: (item: T) => number): number {
-  return items.reduce((total, item) => total + size(item), 0);
 }

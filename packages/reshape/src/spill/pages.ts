@@ -1,4 +1,4 @@
-import { isNative, mapOrdered, parseJson, stringifyJson } from '#base';
+import { isNative, mapOrdered, parseJson, stringifyJson, sum } from '#base';
 import type { Store } from '#store';
 import { type Blob, readBlob, TASK_BYTES, TASK_ROWS, type Workspace } from './workspace.ts';
 
@@ -105,11 +105,11 @@ export async function visit<Item>(
 }
 
 export function rowsIn(pages: readonly Page<unknown>[]): number {
-  return pages.reduce((sum, { rows }) => sum + rows, 0);
+  return sum(pages, ({ rows }) => rows);
 }
 
 export function bytesIn(pages: readonly Page<unknown>[]): number {
-  return pages.reduce((sum, { bytes }) => sum + bytes, 0);
+  return sum(pages, ({ bytes }) => bytes);
 }
 
 /** How many of this many rows one task takes. */

@@ -1,10 +1,8 @@
 /** A reshape costs nothing but time, so what is damaged of it is made again where it can be. */
-import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
-import { unlessDamaged } from '../records/io.ts';
-import { type Round, type State, withStage } from '../records/state.ts';
-import { readFailures, readIndex } from '../records/tally.ts';
+import { type State, withStage } from '../records/state.ts';
 import { phaseRound } from '../rounds/reshape.ts';
+import { hasIntactLists } from './round.ts';
 
 export async function mendReshapes({ store }: RunContext, given: State): Promise<State> {
   let state = given;
@@ -15,17 +13,11 @@ export async function mendReshapes({ store }: RunContext, given: State): Promise
     const phase = phaseRound(stored);
     if (phase && state.open?.round === phase.id) state = { ...state, open: null };
     // A revision that is out of date calls for another intake, which lists all the lost rows anew.
-    const keepsLosses = !reshape.lost || (await unlessDamaged(readLosses(store, reshape.lost)));
+    const keepsLosses = !reshape.lost || (await hasIntactLists(store, reshape.lost));
     state = withStage(state, index, {
       rounds: rounds.filter((round) => round !== phase),
       reshape: keepsLosses ? reshape : { ...reshape, revision: '' },
     });
   }
   return state;
-}
-
-async function readLosses(store: Store, round: Round): Promise<true> {
-  await readIndex(store, round);
-  for await (const _ of readFailures(store, round));
-  return true;
 }

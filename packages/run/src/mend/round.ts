@@ -77,8 +77,13 @@ export function mendRound(context: Checker, state: State, view: StageView, round
 /** Whether a closed round's tally, and the files that reduce made with it, still hold. */
 export async function isCounted(store: Store, round: Round, { ended }: RoundReport): Promise<boolean> {
   if (ended !== endedIn(round)) return false;
+  return (await unlessDamaged(readProfile(store, round))) !== undefined && hasIntactLists(store, round);
+}
+
+/** Whether a closed round's index and failures can be read to their ends. */
+export async function hasIntactLists(store: Store, round: Round): Promise<boolean> {
   const read = async (): Promise<boolean> => {
-    await Promise.all([readIndex(store, round), readProfile(store, round)]);
+    await readIndex(store, round);
     for await (const _ of readFailures(store, round));
     return true;
   };

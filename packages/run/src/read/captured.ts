@@ -8,7 +8,7 @@ export async function captureFailures(folder: RunFolder): Promise<TerminalFailur
   for await (const failure of folder.failures('invocation')) {
     const reason = reasons.get(failure.reason) ?? failure.reason;
     reasons.set(reason, reason);
-    // A parsed copy has the compact layout that an object made by spreading lacks.
+    // Built anew from its entries, since V8 stores an object that was made by spreading less compactly.
     failures.push(Object.assign(Object.fromEntries(Object.entries(failure)) as TerminalFailure, { reason }));
   }
   return failures;
