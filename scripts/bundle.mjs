@@ -64,7 +64,7 @@ function bundleModules(outdir) {
   });
 }
 
-/** The CLI as the body of one function, which `launch.ts` calls. Its parts still run only when first needed. */
+/** The CLI as one function, which `launch.ts` calls. Its parts still run only when first needed. */
 async function bundleProgram(outfile) {
   const built = await build({
     ...SHARED,
@@ -82,8 +82,12 @@ async function bundleProgram(outfile) {
     if (kind === 'require-call' && !path.startsWith('node:')) createRequire(import.meta.url).resolve(path);
   }
   mkdirSync(dirname(outfile), { recursive: true });
-  // A cached script has no `import()` of its own.
-  writeFileSync(outfile, built.outputFiles[0].text.replace(/(?<![\w$.])import\(/g, '__import('));
+  const body = built.outputFiles[0].text
+    // A cached script has no `import()` of its own.
+    .replace(/(?<![\w$.])import\(/g, '__import(')
+    // ASCII needs no decoding. esbuild leaves the rest in patterns and tagged templates, where an escape means the same.
+    .replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  writeFileSync(outfile, `(function (require, __import, __moduleUrl) {${body}\n})`);
   return built;
 }
 

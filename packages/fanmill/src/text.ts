@@ -1,6 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
 import stringWidth from 'fast-string-width';
-import { wrapAnsi } from 'fast-wrap-ansi';
 import { counted, stringifyJson } from '#base';
 import type { Result } from '#schema';
 
@@ -47,18 +46,6 @@ export function table(rows: (string | number)[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
-}
-
-/** Breaks safe text into lines of at most `width` columns, between words where it can. */
-export function wrap(text: string, width: number): string[] {
-  return text
-    .replaceAll('\t', '  ')
-    .split('\n')
-    .flatMap((line) => {
-      // Indentation, as of code, is kept on every line that it wraps to.
-      const margin = ' '.repeat(Math.min(line.length - line.trimStart().length, width >> 1));
-      return indented(wrapAnsi(line, width - margin.length, { hard: true }).split('\n'), margin);
-    });
 }
 
 export function indented(lines: string[], margin = '  '): string[] {

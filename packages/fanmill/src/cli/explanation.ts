@@ -4,7 +4,8 @@ import type { CellDetail, ExplainedRow, Explanation, RefusedReply, RowState } fr
 import { placeOf, whyFiltered } from './origins.ts';
 import { fieldLines } from './records.ts';
 import type { Paint, Style } from './terminal.ts';
-import { grouped, indented, oneLine, safe, wrap } from '../text.ts';
+import { grouped, indented, oneLine, safe } from '../text.ts';
+import { wrap } from './wrap.ts';
 
 interface Look {
   paint: Paint;

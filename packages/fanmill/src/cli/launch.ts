@@ -35,8 +35,7 @@ function writeCache(script: InstanceType<typeof Script>): void {
 }
 
 const cachedData = readCache();
-const source = `(function (require, __import, __moduleUrl) {${fs.readFileSync(filename, 'utf8')}\n})`;
-const script = new Script(source, { filename, cachedData });
+const script = new Script(fs.readFileSync(filename, 'latin1'), { filename, cachedData });
 // Only functions that have run are in the cache, so it is taken after a whole run, or well into a long one.
 let wantsCache = (!cachedData || script.cachedDataRejected) && ['create', 'preview'].includes(process.argv[2] ?? '');
 process.on('exit', (code) => {

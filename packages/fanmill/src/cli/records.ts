@@ -1,7 +1,8 @@
 import { type Row, stringifyJson, type Value } from '#base';
 import { leaves } from '../leaves.ts';
 import type { Paint, Style } from './terminal.ts';
-import { padded, safe, shorten, widthOf, wrap } from '../text.ts';
+import { padded, safe, shorten, widthOf } from '../text.ts';
+import { wrap } from './wrap.ts';
 
 const CELL_CHARACTERS = 2000;
 const LABEL_WIDTH = 32;

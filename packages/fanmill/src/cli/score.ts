@@ -4,16 +4,12 @@ import type { ColumnScore, Score } from '#schema';
 import type { ComparedScore, Comparison } from '../score/options.ts';
 import { accuracyText, cautionsOf, confusionGrid, lostAs, rateText } from '../score/wording.ts';
 import { headed, section } from './summary.ts';
-import type { Paint } from './terminal.ts';
-import { grouped, indented, oneLine, safe, wrap } from '../text.ts';
+import type { Look, Paint } from './terminal.ts';
+import { grouped, indented, oneLine, safe } from '../text.ts';
+import { wrap } from './wrap.ts';
 
 const ROWS_SHOWN = 10;
 const CLASSES_SHOWN = 30;
-
-interface Look {
-  paint: Paint;
-  width: number;
-}
 
 export function scoreLines(score: Score, look: Look): string[] {
   const { paint } = look;

@@ -1,19 +1,9 @@
-import { counted } from '#base';
-import {
-  type Counts,
-  type Loss,
-  type Result,
-  type RetrySummary,
-  StoreError,
-  type TerminalFailure,
-  type Warning,
-} from '#schema';
-import type { EndedRun, RunHandle } from '../backend.ts';
-import { placeOf } from './origins.ts';
+import type { Counts, Result, RetrySummary } from '#schema';
+import type { EndedRun } from '../backend.ts';
 import { reuseLines } from './reuse.ts';
 import { commandLine } from './shell.ts';
-import type { Paint, Style, Terminal } from './terminal.ts';
-import { dollars, duration, fromHere, grouped, indented, oneLine, rowsProduced, safe, table, wrap } from '../text.ts';
+import type { Look, Paint, Style } from './terminal.ts';
+import { dollars, duration, fromHere, grouped, indented, oneLine, rowsProduced, table } from '../text.ts';
 
 const STATUS_STYLES: Record<Result['status'], Style> = {
   running: 'cyan',
@@ -23,26 +13,23 @@ const STATUS_STYLES: Record<Result['status'], Style> = {
   failed: 'red',
 };
 const STATES = ['produced', 'failed', 'rejected', 'filtered', 'cancelled'] as const;
-const IDS_SHOWN = 12;
-const FAILURES_READ = 5000;
-
-type Look = Pick<Terminal, 'paint' | 'width'>;
 
 /** A run's account for a person: the ledger, then losses by column and kind, attempts, usage and warnings. */
 export async function summary({ result, handle }: EndedRun, look: Look): Promise<string[]> {
   const { paint } = look;
+  const troubles = result.losses.length + result.warnings.length > 0 ? await import('./troubles.ts') : null;
   const retries = result.stages.length > 0 ? result.stages : [{ name: '', retry: result.retry }];
   return [
     headline(result, paint),
     ...(result.stages.length > 0 ? section('Stages', stageTable(result, paint), paint) : ledger(result.counts)),
     ...section('Reshaping', reshapeTable(result, paint), paint),
-    ...section('Lost rows', await lossLines(result, handle, look), paint),
+    ...section('Lost rows', (await troubles?.lossLines(result, handle, look)) ?? [], paint),
     ...retries.flatMap(({ name, retry }) =>
       section(name ? `Attempts of ${oneLine(name)}` : 'Attempts', attemptTable(retry, paint), paint),
     ),
     ...section('Reuse', reuseLines(result.reuse), paint),
     ...section('Usage', usageTable(result, paint), paint),
-    ...section('Warnings', warningLines(result.warnings, look.width), paint),
+    ...section('Warnings', troubles?.warningLines(result.warnings, look.width) ?? [], paint),
   ];
 }
 
@@ -82,51 +69,6 @@ function reshapeTable({ stages }: Result, paint: Paint): string[] {
   return headed([['stage', 'step', 'rows in', 'rows out', 'filtered'], ...rows], paint);
 }
 
-async function lossLines({ losses }: Result, handle: RunHandle, { paint, width }: Look): Promise<string[]> {
-  const ids = await someIds(losses, handle);
-  return losses.flatMap((loss) => {
-    const shown = ids.get(groupOf(loss)) ?? [];
-    const place = oneLine(
-      [loss.stage, loss.column ?? (loss.failure_kind === 'batch_lost' ? '(whole batch)' : '(reshape)')]
-        .filter(Boolean)
-        .join(' / '),
-    );
-    const more = loss.count > shown.length ? ` and ${grouped(loss.count - shown.length)} more` : '';
-    const details = [oneLine(loss.reason), ...(shown.length > 0 ? [shown.join(', ') + more] : [])];
-    return [
-      `${paint('red', place)}  ${loss.failure_kind}  ${counted(loss.count, 'row')}`,
-      ...indented(details.flatMap((detail) => wrap(detail, width - 4))),
-    ];
-  });
-}
-
-function groupOf({ stage, column, failure_kind }: Loss | TerminalFailure): string {
-  return JSON.stringify([stage, column, failure_kind]);
-}
-
-/** The first few rows of each group, from no more of the list than is quick to read. */
-async function someIds(losses: Loss[], handle: RunHandle): Promise<Map<string, string[]>> {
-  const ids = new Map(losses.map((loss) => [groupOf(loss), [] as string[]]));
-  let wanted = losses.reduce((sum, { count }) => sum + Math.min(count, IDS_SHOWN), 0);
-  if (wanted === 0) return ids;
-  let read = 0;
-  try {
-    for await (const failure of handle.failures('run')) {
-      const group = ids.get(groupOf(failure));
-      if (group && group.length < IDS_SHOWN) {
-        const { seed_record_id: id, seed_row_index: index } = failure;
-        group.push(`${id === null ? `row ${index}` : oneLine(id, 40)} ${placeOf(failure)}`.trimEnd());
-        wanted--;
-      }
-      if (wanted === 0 || ++read === FAILURES_READ) break;
-    }
-  } catch (error) {
-    // A run that stopped because its store is out of reach still gets its summary.
-    if (!(error instanceof StoreError)) throw error;
-  }
-  return ids;
-}
-
 function attemptTable(retry: RetrySummary | null, paint: Paint): string[] {
   const columns = ['candidates', 'accepted', 'rejected', 'undecided', 'failed', 'cancelled'] as const;
   const rows = (retry?.attempts ?? []).map((attempt, index) => [index + 1, ...columns.map((key) => attempt[key])]);
@@ -143,14 +85,6 @@ function usageTable({ usage }: Result, paint: Paint): string[] {
     used.cost_usd === null ? 'no price' : dollars(used.cost_usd),
   ]);
   return headed([['model', 'requests', 'errors', 'tokens in', 'tokens out', 'cost'], ...rows], paint);
-}
-
-export function warningLines(warnings: Warning[], width: number): string[] {
-  return warnings.flatMap(({ stage, column, message, count }) => {
-    const place = [stage, column].filter(Boolean).join(' / ');
-    const text = safe(`${place && `${place}: `}${message}${count > 1 ? ` (${counted(count, 'time')})` : ''}`);
-    return wrap(text, width - 4).map((line, index) => (index === 0 ? line : `  ${line}`));
-  });
 }
 
 /** Introduces the command that resumes a stopped run, where running it as it is would not be enough. */

@@ -7,6 +7,7 @@ import { safe } from '../text.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'blue' | 'cyan';
 export type Paint = (style: Style, text: string) => string;
+export type Look = Pick<Terminal, 'paint' | 'width'>;
 
 function painterFor(stream: NodeJS.WriteStream): Paint {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;

@@ -3,7 +3,7 @@ import { getOwn, once } from '#base';
 import { CellError, Halt, type ModelConfig, type Provider, resolveKey } from '#schema';
 import type { Exchange, Fault, GatewayOptions, ModelRequest } from '../contract.ts';
 import { hasBatchApi } from '../hosts.ts';
-import { HttpClient, proxyIn } from '../http/client.ts';
+import { openHttp } from '../http/client.ts';
 import type { StreamTransport } from '../http/wire.ts';
 import { nativeSchemaOf } from '../native-schema/native-schema.ts';
 import { loadTariff, type Tariff } from '../prices.ts';
@@ -39,9 +39,9 @@ interface Target {
   tariff: () => Promise<Tariff>;
 }
 
-export function createBatchGateway(options: BatchGatewayOptions): BatchGateway {
+export async function createBatchGateway(options: BatchGatewayOptions): Promise<BatchGateway> {
   const { clock, env } = options;
-  const http = new HttpClient(clock, proxyIn(env));
+  const http = await openHttp(clock, env);
   const transport = options.transport ?? ((request, bounds) => http.stream(request, bounds));
   const targets = new Map<string, Target>();
   for (const model of options.models) {

@@ -3,32 +3,37 @@ import { type Clock, onAbort } from '#base';
 import type { Fault } from '../contract.ts';
 import { connectionFault } from './connection-faults.ts';
 import { decompress } from './decompress.ts';
-import { originOf } from './origins.ts';
+import { directOrigin } from './origins.ts';
 import { type Origin, processSockets, type Sockets } from './sockets.ts';
-import { streamOver } from './streamed.ts';
 import { Transfer } from './transfer.ts';
-import type { Bounds, HttpResponse, HttpsProxy, StreamedRequest, StreamedResponse, WireRequest } from './wire.ts';
+import type { Bounds, HttpResponse, StreamedRequest, StreamedResponse, WireRequest } from './wire.ts';
 
 export type { Bounds, HttpResponse };
 
 const DROPPED: Fault = { kind: 'unavailable', detail: 'request dropped' };
 
-export function proxyIn(env: Readonly<Record<string, string | undefined>>): HttpsProxy | undefined {
-  const url = env.https_proxy || env.HTTPS_PROXY;
-  return url ? { url, except: env.no_proxy ?? env.NO_PROXY ?? '' } : undefined;
+/** A client that sends HTTPS through the proxy that the environment names, if any. */
+export async function openHttp(clock: Clock, env: Readonly<Record<string, string | undefined>>): Promise<HttpClient> {
+  const proxy = env.https_proxy || env.HTTPS_PROXY;
+  if (!proxy) return new HttpClient(clock);
+  const { proxiedOrigin } = await import('./proxy.ts');
+  const except = env.no_proxy ?? env.NO_PROXY ?? '';
+  return new HttpClient(clock, (address) =>
+    address.startsWith('https:') ? proxiedOrigin(proxy, except) : directOrigin(address),
+  );
 }
 
 /** Requests bounded in time, size and sockets, with every network error as a `Fault`. */
 export class HttpClient {
   readonly #clock: Clock;
-  readonly #proxy: HttpsProxy | undefined;
+  readonly #newOrigin: (address: string) => Origin;
   readonly #sockets: Sockets;
   readonly #origins = new Map<string, Origin>();
   readonly #closing = new AbortController();
 
-  constructor(clock: Clock, proxy?: HttpsProxy, sockets: Sockets = processSockets()) {
+  constructor(clock: Clock, newOrigin = directOrigin, sockets: Sockets = processSockets()) {
     this.#clock = clock;
-    this.#proxy = proxy;
+    this.#newOrigin = newOrigin;
     this.#sockets = sockets;
   }
 
@@ -52,6 +57,7 @@ export class HttpClient {
 
   /** For files. Such requests are few, so each has a connection of its own. */
   async stream(request: StreamedRequest, bounds: Bounds): Promise<StreamedResponse | Fault> {
+    const { streamOver } = await import('./streamed.ts');
     let connection: Dispatcher | undefined;
     const release = (): void => connection && this.#sockets.discard(connection);
     try {
@@ -71,7 +77,7 @@ export class HttpClient {
 
   #originOf(address: string): Origin {
     let origin = this.#origins.get(address);
-    if (!origin) this.#origins.set(address, (origin = originOf(address, this.#proxy)));
+    if (!origin) this.#origins.set(address, (origin = this.#newOrigin(address)));
     return origin;
   }
 }

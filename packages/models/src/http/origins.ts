@@ -1,62 +1,13 @@
-// undici's own client makes w2's calls in three quarters of the time of `node:http`.
-import { buildConnector, Client, EnvHttpProxyAgent, Pool } from 'undici';
-import { ProxyError } from './connection-faults.ts';
+// undici's own client makes w2's calls in three quarters of the time of `node:http`. Its index takes 25 ms longer to
+// load than these two files.
+import buildConnector from 'undici/lib/core/connect.js';
+import Client from 'undici/lib/dispatcher/client.js';
 import type { Origin } from './sockets.ts';
-import type { HttpsProxy } from './wire.ts';
 
-const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
-const PROXY_SCHEMES = ['http:', 'https:', 'socks:', 'socks5:'];
-const CURL_PROXY_PORT = 1080;
+export const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
-/** Throws a `ProxyError` if the proxy's address makes no sense. */
-export function originOf(address: string, proxy: HttpsProxy | undefined): Origin {
-  if (!proxy || !address.startsWith('https:')) {
-    // One connector for all, so that they share TLS sessions.
-    const connect = buildConnector({});
-    return { idle: [], connect: () => new Client(address, { ...NO_TIMEOUTS, connect }) };
-  }
-  const url = proxyUrl(proxy.url);
-  const options = {
-    ...NO_TIMEOUTS,
-    connections: 1,
-    httpProxy: '',
-    httpsProxy: url.href,
-    noProxy: proxy.except,
-    clientFactory: proxyClient,
-  };
-  return { idle: [], connect: () => new EnvHttpProxyAgent(options) };
-}
-
-/** As in curl, an address with no scheme is an HTTP proxy's. */
-function proxyUrl(setting: string): URL {
-  const text = setting.trim();
-  const hasScheme = text.includes('://');
-  const url = URL.parse(hasScheme ? text : `http://${text}`);
-  if (!url || !PROXY_SCHEMES.includes(url.protocol) || !isDecodable(url.username + url.password)) {
-    throw new ProxyError(null);
-  }
-  if (!hasScheme && !/:\d+\/?$/.test(text)) url.port = String(CURL_PROXY_PORT);
-  return url;
-}
-
-function isDecodable(text: string): boolean {
-  try {
-    decodeURIComponent(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** Marks a failure to reach the proxy, which would otherwise read as the provider's. */
-function proxyClient(url: URL, options: object): Pool {
-  const { connect } = options as { connect: buildConnector.connector };
-  return new Pool(url, {
-    connect: (target, done) =>
-      // undici names even an IP address to TLS, which Node warns of.
-      connect({ ...target, servername: undefined }, (...outcome) => {
-        if (outcome[0]) done(new ProxyError(url.host, { cause: outcome[0] }), null);
-        else done(...outcome);
-      }),
-  });
+export function directOrigin(address: string): Origin {
+  // One connector for all, so that they share TLS sessions.
+  const connect = buildConnector({});
+  return { idle: [], connect: () => new Client(address, { ...NO_TIMEOUTS, connect }) };
 }

@@ -1,6 +1,6 @@
 import { pipeline, Readable } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
-import type { Dispatcher } from 'undici';
+import { type Dispatcher, request } from 'undici';
 import { getOwn } from '#base';
 import type { Bounds, StreamedRequest, StreamedResponse } from './wire.ts';
 
@@ -9,12 +9,13 @@ const DECODERS = { gzip: createUnzip, 'x-gzip': createUnzip, deflate: createUnzi
 /** A request whose bodies may be too large to hold. `release` is called once the response has been read or given up. */
 export async function streamOver(
   connection: Dispatcher,
-  { body, ...request }: StreamedRequest,
+  { origin, path, body, ...head }: StreamedRequest,
   { timeoutMs, abort }: Bounds,
   release: () => void,
 ): Promise<StreamedResponse> {
-  const response = await connection.request({
-    ...request,
+  const response = await request(origin + path, {
+    ...head,
+    dispatcher: connection,
     body: typeof body === 'object' ? Readable.from(body, { objectMode: false }) : body,
     headersTimeout: timeoutMs,
     bodyTimeout: timeoutMs,

@@ -33,9 +33,3 @@ export interface StreamedResponse extends Omit<HttpResponse, 'body'> {
 }
 
 export type StreamTransport = (request: StreamedRequest, bounds: Bounds) => Promise<StreamedResponse | Fault>;
-
-/** The values of `HTTPS_PROXY` and `NO_PROXY`. */
-export interface HttpsProxy {
-  url: string;
-  except: string;
-}

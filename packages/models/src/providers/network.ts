@@ -33,16 +33,12 @@ export class Network {
     await (await this.#http)?.close();
   }
 
-  async #loadHttp(): Promise<HttpClient> {
-    const { HttpClient, proxyIn } = await import('../http/client.ts');
-    return new HttpClient(this.#options.clock, proxyIn(this.#options.env));
-  }
-
   async #connect(name: string): Promise<Transport> {
     const { providers, env, clock, downloadHosts } = this.#options;
     const provider = providers.find((candidate) => candidate.name === name);
     if (!provider) throw new Error(`The gateway was given no provider "${name}".`);
-    const [create, http] = await Promise.all([CLIENTS[provider.provider_type](), (this.#http ??= this.#loadHttp())]);
+    this.#http ??= import('../http/client.ts').then(({ openHttp }) => openHttp(clock, env));
+    const [create, http] = await Promise.all([CLIENTS[provider.provider_type](), this.#http]);
     const key = resolveKey(provider.api_key, env);
     const [send, mask] = [create({ provider, key, http, clock, downloadHosts }), maskerOf(provider, key)];
     const client: Transport = (model, request, options) => send(model, request, options).then(mask);

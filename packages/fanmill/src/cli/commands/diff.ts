@@ -1,21 +1,8 @@
 import type { Command } from 'commander';
-import { counted, type PlainValue } from '#base';
-import type { ChangeCause, ChangedCell, Diff, RowName, Shift, StageDiff } from '#schema';
 import type { DiffOptions } from '../../options.ts';
+import { oneLine } from '../../text.ts';
 import { backendFor, examples, type PlaceFlags, withRemoteFlag } from '../flags.ts';
-import { headed, section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { dollars, grouped, indented, oneLine, padded, wrap } from '../../text.ts';
-
-const CAUSES: Record<ChangeCause, string> = {
-  definition: 'through its definition',
-  inputs: 'through its inputs',
-  neither: 'with the same definition and inputs',
-};
-const EXAMPLE_LINES = 4;
-
-type Look = Pick<Terminal, 'paint' | 'width'>;
-type Compared = Omit<StageDiff, 'name'>;
 
 export function addDiff(program: Command, terminal: Terminal): void {
   withRemoteFlag(program.command('diff'))
@@ -26,86 +13,7 @@ export function addDiff(program: Command, terminal: Terminal): void {
     .addHelpText('after', examples('diff runs/first runs/second', 'diff runs/first runs/second --out changes.csv'))
     .action(async (a: string, b: string, flags: PlaceFlags & DiffOptions) => {
       const diff = await (await backendFor(flags, b)).diff(a, b, { out: flags.out });
-      await terminal.answer(diff, () => diffLines(diff, terminal));
+      await terminal.answer(diff, async () => (await import('../diff.ts')).diffLines(diff, terminal));
       if (flags.out !== undefined) terminal.log(`Wrote ${oneLine(flags.out)}`);
     });
-}
-
-function diffLines(diff: Diff, look: Look): string[] {
-  const { paint } = look;
-  const usage = (['a', 'b'] as const).map((side) => {
-    const { requests, total_tokens, cost_usd } = diff.usage[side];
-    return [side.toUpperCase(), requests, total_tokens, cost_usd === null ? 'no price' : dollars(cost_usd)];
-  });
-  const ofStage = (stage: StageDiff): string[] => [
-    '',
-    `${paint('bold', `${oneLine(stage.name)}:`)} ${rowsOf(stage)}`,
-    ...indented(details(stage, look)),
-  ];
-  return [
-    `${paint('bold', 'rows:')} ${rowsOf(diff)}`,
-    ...(diff.stages.length > 1 ? diff.stages.flatMap(ofStage) : details(diff, look)).map((line) => line.trimEnd()),
-    ...section('Paid', headed([['run', 'requests', 'tokens', 'cost'], ...usage], paint), paint),
-  ];
-}
-
-function rowsOf({ rows }: Compared): string {
-  return (['changed', 'same', 'added', 'removed'] as const).map((end) => `${grouped(rows[end])} ${end}`).join(', ');
-}
-
-function details({ columns, lost_only_in, shifts }: Compared, look: Look): string[] {
-  const { paint, width } = look;
-  const changed = Object.entries(columns).filter(([, column]) => column.changed > 0);
-  const rows = changed.map(([name, column]) => [oneLine(name, 40), column.changed, oneLine(whyOf(column))]);
-  const lost = Object.entries(lost_only_in).flatMap(([side, { count, examples: some }]) => {
-    const names = `${some.map(nameOf).join(', ')}${count > some.length ? ', …' : ''}`;
-    return count === 0 ? [] : wrap(`${counted(count, 'row')} only in ${side.toUpperCase()}: ${names}`, width - 4);
-  });
-  return [
-    ...section('Changed cells', headed([['column', 'cells', 'why'], ...rows], paint), paint),
-    ...changed.flatMap(([name, column]) =>
-      section(
-        oneLine(name),
-        column.examples.flatMap((cell) => sideBySide(cell, look)),
-        paint,
-      ),
-    ),
-    ...section('Lost rows', lost, paint),
-    ...section(
-      'Categories and scores',
-      shifts.flatMap((shift) => wrap(shiftOf(shift), width - 4)),
-      paint,
-    ),
-  ];
-}
-
-function whyOf({ why, edited, only_in }: Compared['columns'][string]): string {
-  if (only_in) return `only in ${only_in.toUpperCase()}`;
-  const causes = (Object.keys(CAUSES) as ChangeCause[]).filter((cause) => why[cause] > 0);
-  const counts = causes.map((cause) => `${grouped(why[cause])} ${CAUSES[cause]}`).join(', ');
-  return edited.length > 0 ? `${counts} (${edited.join(', ')})` : counts;
-}
-
-function nameOf({ seed_record_id: id, seed_row_index: index }: RowName): string {
-  return id === null ? `row ${index}` : oneLine(id, 40);
-}
-
-function sideBySide(cell: ChangedCell, { paint, width }: Look): string[] {
-  const half = Math.floor((width - 9) / 2);
-  const linesOf = (value: PlainValue): string[] => wrap(oneLine(value, half * (EXAMPLE_LINES - 1)), half);
-  const [left, right] = [linesOf(cell.a), linesOf(cell.b)];
-  const lines = Array.from(
-    { length: Math.max(left.length, right.length) },
-    (_, at) => `${padded(left[at] ?? '', half)} ${paint('dim', at === 0 ? '→' : ' ')} ${right[at] ?? ''}`,
-  );
-  return [paint('dim', nameOf(cell)), ...indented(lines)];
-}
-
-function shiftOf({ path, mean, counts }: Shift): string {
-  const figure = (value: number): string => String(Number(value.toPrecision(4)));
-  const moves = [
-    ...(mean ? [`mean ${figure(mean.a)} → ${figure(mean.b)}`] : []),
-    ...Object.entries(counts ?? {}).map(([value, { a, b }]) => `${oneLine(value)}: ${grouped(a)} → ${grouped(b)}`),
-  ];
-  return `${oneLine(path)}  ${moves.join('; ')}`;
 }

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import type { ExplainQuery } from '#schema';
-import { explanationLines } from '../explanation.ts';
 import { backendFor, examples, type PlaceFlags, runCommand, wholeNumber } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -19,6 +18,7 @@ export function addExplain(program: Command, terminal: Terminal): void {
     .action(async (run: string, id: string | undefined, flags: ExplainFlags, command: Command) => {
       const query = queryOf(id, flags, command);
       const explanation = await (await (await backendFor(flags, run)).open(run)).explain(query);
+      const { explanationLines } = await import('../explanation.ts');
       await terminal.answer(explanation, () =>
         explanationLines(explanation, { paint: terminal.paint, width: terminal.width }),
       );

@@ -7,7 +7,6 @@ import { Client } from '../../sdk/client.ts';
 import { exportToFile } from '../../exporting/export.ts';
 import { DEFAULT_ARTIFACT_PATH, inside, timeStamp } from '../../local/backend.ts';
 import type { Projection } from '../../projection.ts';
-import { failedRowLines } from '../explanation.ts';
 import {
   backendFor,
   examples,
@@ -20,7 +19,6 @@ import {
   withFolderFlags,
   withRunFlags,
 } from '../flags.ts';
-import { recordLines } from '../records.ts';
 import { section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
 import { dollars, duration, fromHere, oneLine } from '../../text.ts';
@@ -59,6 +57,8 @@ async function preview(job: string, flags: PreviewFlags, terminal: Terminal): Pr
   const { paint } = terminal;
   const explanations = await explainLosses(handle);
   if (!terminal.json) {
+    const { failedRowLines } = await import('../explanation.ts');
+    const { recordLines } = await import('../records.ts');
     const look = { paint, width: flags.displayWidth ?? terminal.width };
     const lost = failedRowLines(explanations, look).slice(1);
     await terminal.print([

@@ -3,7 +3,7 @@ import { backendFor, examples, type PlaceFlags, runCommand } from '../flags.ts';
 import { commandLine } from '../shell.ts';
 import { nextSteps, resumeTitle, section, summary } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
-import { fromHere, safe, wrap } from '../../text.ts';
+import { fromHere, safe } from '../../text.ts';
 
 export function addStatus(program: Command, terminal: Terminal): void {
   runCommand(program, 'status')
@@ -13,6 +13,7 @@ export function addStatus(program: Command, terminal: Terminal): void {
       const handle = await (await backendFor(flags, run)).open(run);
       const result = await handle.result();
       const { paint, width } = terminal;
+      const { wrap } = await import('../wrap.ts');
       const why = result.error ? wrap(safe(`${result.error.message} (${result.error.code})`), width - 2) : [];
       const resume = result.status === 'stopped' ? [commandLine('resume', fromHere(handle.location ?? run))] : [];
       await terminal.answer({ ...result, location: handle.location }, async () => [

@@ -3,7 +3,7 @@ import { counted } from '#base';
 import type { StageOutline } from '#run';
 import { Client } from '../../sdk/client.ts';
 import { backendFor, examples, jobCommand, type JobFlags, jobOptions } from '../flags.ts';
-import { headed, section, warningLines } from '../summary.ts';
+import { headed, section } from '../summary.ts';
 import type { Terminal } from '../terminal.ts';
 import { oneLine, safe, shorten } from '../../text.ts';
 
@@ -16,6 +16,7 @@ export function addValidate(program: Command, terminal: Terminal): void {
       const onNotice = (message: string): void => terminal.log(safe(message));
       const { stages, warnings } = await client.validate(job, { ...(await jobOptions(flags)), onNotice });
       const { paint, width } = terminal;
+      const { warningLines } = await import('../troubles.ts');
       await terminal.answer({ valid: true, stages, warnings }, () => [
         `${paint('green', 'valid:')} ${oneLine(job)}`,
         ...stages.flatMap((stage) => stageLines(stage, stages.length > 1, terminal)),
