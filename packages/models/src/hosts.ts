@@ -2,8 +2,13 @@ import type { Provider } from '#schema';
 
 const AZURE_HOST = /\.(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us|cn)$|\.azure-api\.net$/;
 
-export function hostOf({ endpoint }: Provider): string {
-  return URL.parse(endpoint ?? '')?.hostname ?? '';
+/** Every request asks. */
+const hosts = new WeakMap<Provider, string>();
+
+export function hostOf(provider: Provider): string {
+  let host = hosts.get(provider);
+  if (host === undefined) hosts.set(provider, (host = URL.parse(provider.endpoint ?? '')?.hostname ?? ''));
+  return host;
 }
 
 export function isOpenAi(provider: Provider): boolean {

@@ -17,8 +17,8 @@ export interface Rules {
 
 interface Answer {
   value: Value;
-  /** The conversation that led to it. */
-  messages: Message[];
+  /** The conversation that led to it. Most columns never ask. */
+  trace: () => Message[];
 }
 
 /** How many turns past its limit a model is told to stop calling tools, before the row is lost. */
@@ -40,8 +40,7 @@ export function textMessage(role: Message['role'], text: string): Message {
 export async function converse(opening: Message[], rules: Rules, cell: Cell): Promise<Answer> {
   const refused: RefusedReply[] = [];
   try {
-    const { value, messages } = await talk(opening, rules, cell, refused);
-    return { value, messages: messages.map((message) => withThinkingApart(message, rules.format)) };
+    return await talk(opening, rules, cell, refused);
   } catch (error) {
     if (error instanceof CellError) error.addDetail({ ...promptsOf(opening), replies: refused });
     throw error;
@@ -73,7 +72,9 @@ async function talk(opening: Message[], rules: Rules, cell: Cell, refused: Refus
       if (error instanceof CellError) refused.push(refusedReply(reply, error.message));
       throw error;
     }
-    if (!(value instanceof Unusable)) return { value, messages };
+    if (!(value instanceof Unusable)) {
+      return { value, trace: () => messages.map((message) => withThinkingApart(message, format)) };
+    }
     refused.push(refusedReply(reply, value.reason()));
     if (++tries === maxTries) {
       throw new CellError('invalid_output', value.reason(`after ${counted(tries, 'try', 'tries')}`));

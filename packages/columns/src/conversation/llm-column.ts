@@ -40,13 +40,13 @@ export async function draftLlm(
     const user = textMessage('user', prompt(row, cell) + suffix);
     const systemText = system?.(row, cell);
     if (partsOf) user.content.unshift(...(await partsOf(row, cell)));
-    const { value, messages } = await converse(
+    const { value, trace } = await converse(
       systemText ? [textMessage('system', systemText), user] : [user],
       rules,
       cell,
     );
     const made: Row = { [config.name]: value };
-    for (const effect of sideEffects) made[effect.name] = conform(effect.from(messages), effect.type);
+    for (const effect of sideEffects) made[effect.name] = conform(effect.from(trace()), effect.type);
     return made;
   };
   const fields = [{ name: config.name, type }, ...sideEffects.map(({ name, type }) => ({ name, type }))];

@@ -47,8 +47,8 @@ function modelOf(config: ModelConfig, setting: Setting, cell: Cell): PluginModel
       tools: toolsOf(options, setting),
       runConfig: withTries(setting.runConfig, options),
     };
-    const { value, messages } = await converse(opening, rules, cell);
-    return { text: value as string, messages };
+    const { value, trace } = await converse(opening, rules, cell);
+    return { text: value as string, messages: trace() };
   };
   return {
     config,

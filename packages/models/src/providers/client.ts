@@ -89,7 +89,8 @@ export function withParts(
   parts: { [Part in keyof TokenParts]: number | null | undefined },
 ): TokenCounts {
   const tokens: TokenCounts = { input, output };
-  for (const [part, count] of Object.entries(parts)) if (count) tokens[part as keyof TokenParts] = count;
+  let part: keyof TokenParts;
+  for (part in parts) if (parts[part]) tokens[part] = parts[part] as number;
   return tokens;
 }
 

@@ -11,7 +11,8 @@ export function damaged(store: Store, key: string, damage: string, cause?: unkno
 
 export function decode<T>(store: Store, key: string, text: string, schema: z.ZodType<T>): T {
   try {
-    return schema.parse(parseJson(text));
+    // Most schemas read only a few records, so compiling them would cost more than it saves.
+    return schema.parse(parseJson(text), { jitless: true });
   } catch (error) {
     throw damaged(store, key, 'is not as Fanmill wrote it', error);
   }

@@ -1,4 +1,5 @@
 import { ByteWriter, type ColumnSource, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
+import { snappyCompressor } from 'hysnappy';
 import { type Field, type FieldType, getOwn, type Row, setOwn, stringifyJson, type Value, WholeFloat } from '#base';
 import { dateDays, decimalUnscaled, timestampTicks, timeTicks } from './scalars.ts';
 import { containsType, isStoredAsJson, PARQUET_UNITS } from './storage.ts';
@@ -7,6 +8,8 @@ type Annotation = Omit<SchemaElement, 'name'>;
 
 const TEXT: Annotation = { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } };
 const GLANCE = 128;
+/** In WebAssembly, and three times as fast as the writer's own. */
+const COMPRESSORS = { SNAPPY: snappyCompressor() };
 const SIMPLE = {
   string: TEXT,
   json: TEXT,
@@ -36,6 +39,7 @@ export class ParquetEncoder {
       writer: this.#bytes,
       schema,
       kvMetadata,
+      compressors: COMPRESSORS,
       statistics: false,
       createdBy: 'fanmill',
     });
