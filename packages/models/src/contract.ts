@@ -90,10 +90,10 @@ export interface CallOptions {
   stop: AbortSignal;
   /** Drop the request in flight as well. */
   abort: AbortSignal;
-  /** Runs with the slot held, just before each request. What it throws ends the call. */
+  /** Runs with the permit held, just before each request. What it throws ends the call. */
   beforeSend?(): void | Promise<void>;
   /**
-   * Runs once for every request, before its slot is freed: with the reply, or with null if the request failed.
+   * Runs once for every request, before its permit is freed: with the reply, or with null if the request failed.
    * What it throws ends the call.
    */
   onOutcome?(model: string, usage: Partial<ModelUsage>, reply: ModelReply | null): void;

@@ -21,7 +21,7 @@ export function concurrencyFor(cap: number, config: AdmissionConfig | null): Con
   return new Stepped(cap, { factor: factor ?? 0.75, step: step ?? 1, run: run ?? 25 });
 }
 
-/** Slots gained per success when no noise is seen; also the 429s per success that finding a capacity costs. */
+/** Permits gained per success when no noise is seen; also the 429s per success that finding a capacity costs. */
 const BASE_GAIN = 0.125;
 const MAX_GAIN = 32;
 /** 429s that are absorbed above the cap, so that a stray one costs a small cap nothing. */
@@ -30,7 +30,7 @@ const ROUND_SUCCESSES = 16;
 const CLEAR_RUN = 16;
 
 /**
- * Each 429 takes one slot away and each success adds `gain` of one, so the limit settles just at a server's capacity.
+ * Each 429 takes one permit away and each success adds `gain` of one, so the limit settles just at a server's capacity.
  * There, 429s arrive exactly as fast as the limit grows. Noise keeps its own pace whatever the limit does, so the gain
  * is raised above it and the limit returns to the cap.
  */

@@ -1,7 +1,7 @@
 /** Keeps a process within its run's share of the limits that other runs draw on too. */
 import { type Clock, sleep } from '#base';
 import type { SharedLimits } from '../contract.ts';
-import type { Gate } from './gate.ts';
+import type { Turnstile } from './turnstile.ts';
 import { type Charge, type Estimate, Meter } from './meter.ts';
 
 /** A limit that no request has come to for this long is left to the other runs. */
@@ -61,16 +61,16 @@ function newPeriod(since: number): { since: number; used: number; waitedMs: numb
 export class Sharing {
   readonly #limits: SharedLimits;
   readonly #clock: Clock;
-  readonly #gates: readonly Gate[];
+  readonly #turnstiles: readonly Turnstile[];
   readonly #meters = new Map<string, SharedMeter>();
   readonly #closing = new AbortController();
   #renewing: Promise<void> | undefined;
 
-  /** The gates are those that the meters will be part of. */
-  constructor(limits: SharedLimits, clock: Clock, gates: readonly Gate[]) {
+  /** The turnstiles are those that the meters will be part of. */
+  constructor(limits: SharedLimits, clock: Clock, turnstiles: readonly Turnstile[]) {
     this.#limits = limits;
     this.#clock = clock;
-    this.#gates = gates;
+    this.#turnstiles = turnstiles;
   }
 
   /** `owner` names the provider or model alike in every run. */
@@ -110,11 +110,11 @@ export class Sharing {
         meter.goodUntil = share > 0 ? askedAt + this.#limits.goodForMs : -Infinity;
         if (share > 0) meter.setFraction(share, this.#clock.now());
       }
-      for (const gate of this.#gates) gate.review();
+      for (const turnstile of this.#turnstiles) turnstile.review();
     } catch (error) {
       // Once a share has lapsed, its requests would wait for as long as the fault lasts.
       if (used.every(([, { goodUntil }]) => this.#clock.now() < goodUntil)) return;
-      for (const gate of this.#gates) gate.refuseAll(error as Error);
+      for (const turnstile of this.#turnstiles) turnstile.refuseAll(error as Error);
     }
   }
 }

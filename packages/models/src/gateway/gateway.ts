@@ -1,7 +1,7 @@
 import { getOwn, onAbort } from '#base';
 import type { ModelConfig, Provider } from '#schema';
 import { Dispatcher } from '../admission/dispatcher.ts';
-import { Gate } from '../admission/gate.ts';
+import { Turnstile } from '../admission/turnstile.ts';
 import { Meter } from '../admission/meter.ts';
 import { Sharing } from '../admission/sharing.ts';
 import { groupByRoute } from '../check.ts';
@@ -18,7 +18,7 @@ type Limits = Pick<Provider, 'requests_per_minute' | 'tokens_per_minute'>;
 export function createGateway(options: GatewayOptions): Gateway {
   const network = new Network(options);
   const transport = options.simulate ? simulatedTransport() : (options.transport ?? network.send);
-  const { targets, gates, sharing } = planRoutes(options, transport);
+  const { targets, turnstiles, sharing } = planRoutes(options, transport);
   const targetOf = (alias: string): Target => {
     const target = targets.get(alias);
     if (!target) throw new Error(`The gateway was given no model with the alias "${alias}".`);
@@ -32,7 +32,7 @@ export function createGateway(options: GatewayOptions): Gateway {
     },
     healthCheck: async (aliases, signal) => checkTogether([...new Set(aliases)].map(targetOf), signal),
     setLanes(lanes) {
-      for (const gate of gates) gate.setLanes(Math.max(1, lanes));
+      for (const turnstile of turnstiles) turnstile.setLanes(Math.max(1, lanes));
     },
     async close() {
       for (const { route } of targets.values()) route.close();
@@ -50,11 +50,11 @@ interface Target {
 function planRoutes(
   options: GatewayOptions,
   transport: Transport,
-): { targets: Map<string, Target>; gates: Gate[]; sharing?: Sharing } {
+): { targets: Map<string, Target>; turnstiles: Turnstile[]; sharing?: Sharing } {
   const { clock, simulate } = options;
   const admission = simulate ? null : options.admission;
-  const gates: Gate[] = [];
-  const sharing = options.sharedLimits && new Sharing(options.sharedLimits, clock, gates);
+  const turnstiles: Turnstile[] = [];
+  const sharing = options.sharedLimits && new Sharing(options.sharedLimits, clock, turnstiles);
   const metersOf = (owner: string, limits: Limits | undefined): Meter[] =>
     (['requests', 'tokens'] as const).flatMap((unit) => {
       const perMinute = limits?.[`${unit}_per_minute`];
@@ -71,21 +71,21 @@ function planRoutes(
     const common = byProvider.get(name) ?? { dispatcher: new Dispatcher(clock), meters: metersOf(name, provider) };
     byProvider.set(name, common);
     const meters = [...common.meters, ...metersOf(`${name}/${id}`, settings)];
-    const gate = new Gate({ cap, meters, admission, dispatcher: common.dispatcher });
+    const turnstile = new Turnstile({ cap, meters, admission, dispatcher: common.dispatcher });
     const patience = new Patience(options.waitForProviderMs, options.onNotice);
     const cooldownSeconds = admission?.cooldown_seconds;
     const tariff = loadTariff(provider, id, clock);
-    const route = new Route({ gate, transport, tariff, clock, cooldownSeconds, patience });
+    const route = new Route({ turnstile, transport, tariff, clock, cooldownSeconds, patience });
     let send: Send = (model, request, call) => route.call(model, request, call);
     if (provider && !simulate) {
       const mostInputs = settings?.max_embedding_inputs ?? provider.max_embedding_inputs;
       send = withEmbeddingGroups(send, { clock, mostInputs });
       send = withSchemaTrials(send, provider, { clock, findings: options.findings });
     }
-    gates.push(gate);
+    turnstiles.push(turnstile);
     for (const model of models) targets.set(model.alias, { model, route, send });
   }
-  return { targets, gates, sharing };
+  return { targets, turnstiles, sharing };
 }
 
 /** The first failure is the verdict, and ends the other checks. */

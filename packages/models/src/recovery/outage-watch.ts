@@ -1,9 +1,9 @@
 import { type Clock, onAbort } from '#base';
 import { Interrupted, type ModelConfig } from '#schema';
-import type { Gate } from '../admission/gate.ts';
+import type { Turnstile } from '../admission/turnstile.ts';
 import type { CallOptions, Exchange, Fault } from '../contract.ts';
 import { Backoff } from './backoff.ts';
-import type { Channel } from './channel.ts';
+import type { Sender } from './sender.ts';
 import { refusesAll, runError } from './errors.ts';
 import type { Patience } from './patience.ts';
 
@@ -35,8 +35,8 @@ export function isDenial({ kind }: Fault): boolean {
 
 /** Works out whether a failure is one row's or everybody's, by whether the model answers anything else. */
 export class OutageWatch {
-  readonly #channel: Channel;
-  readonly #gate: Gate;
+  readonly #sender: Sender;
+  readonly #turnstile: Turnstile;
   readonly #clock: Clock;
   readonly #patience: Patience;
   readonly #backoff = new Backoff();
@@ -51,10 +51,10 @@ export class OutageWatch {
   #streak = 0;
   #streakBeganAt = 0;
 
-  constructor(channel: Channel, gate: Gate, clock: Clock, patience: Patience) {
+  constructor(sender: Sender, turnstile: Turnstile, clock: Clock, patience: Patience) {
     this.#patience = patience;
-    this.#channel = channel;
-    this.#gate = gate;
+    this.#sender = sender;
+    this.#turnstile = turnstile;
     this.#clock = clock;
   }
 
@@ -64,9 +64,9 @@ export class OutageWatch {
 
   observe(fault: Fault | null, serial: number): void {
     if (fault && !isAboutRequest(fault)) {
-      this.#serialAtFault = this.#channel.serial;
+      this.#serialAtFault = this.#sender.serial;
       if (fault.kind !== 'throttled' && this.#streak++ === 0) this.#streakBeganAt = this.#clock.now();
-      if (this.isTripped && this.#waiters.size > 0) this.#gate.hold(true);
+      if (this.isTripped && this.#waiters.size > 0) this.#turnstile.hold(true);
       return;
     }
     this.#answers++;
@@ -78,9 +78,9 @@ export class OutageWatch {
    * Throws the `Halt` if it stays down.
    */
   async awaitAnswer(model: ModelConfig, call: CallOptions): Promise<{ wasDown: boolean }> {
-    this.#channel.throwIfStopped(call);
-    const failedProbes = await this.#awaitWitness(model, this.#channel.serial, call.stop, call);
-    this.#channel.throwIfStopped(call);
+    this.#sender.throwIfStopped(call);
+    const failedProbes = await this.#awaitWitness(model, this.#sender.serial, call.stop, call);
+    this.#sender.throwIfStopped(call);
     return { wasDown: failedProbes >= 2 };
   }
 
@@ -90,13 +90,14 @@ export class OutageWatch {
    */
   async wasRefusingAll(model: ModelConfig, call: CallOptions): Promise<boolean> {
     const untilAborted = { stop: call.abort, abort: call.abort };
-    const isOnlyCall = this.#streak <= 1 && this.#gate.running === 0 && this.#gate.firstPriority() === Infinity;
+    const isOnlyCall =
+      this.#streak <= 1 && this.#turnstile.running === 0 && this.#turnstile.firstPriority() === Infinity;
     if (isOnlyCall) return false;
-    this.#channel.throwIfStopped(untilAborted);
+    this.#sender.throwIfStopped(untilAborted);
     const waiting = this.#awaitWitness(model, this.#serialAtFault, call.abort, call);
     if (!this.#mayGetWitness) this.#lull?.abort();
     const failedProbes = await waiting;
-    this.#channel.throwIfStopped(untilAborted);
+    this.#sender.throwIfStopped(untilAborted);
     return failedProbes > 0;
   }
 
@@ -110,16 +111,16 @@ export class OutageWatch {
         if (this.#waiters.size === 0) this.#endInquiry();
         resolve();
       };
-      const cancels = [onAbort(signal, wake), onAbort(this.#channel.ended, wake)];
+      const cancels = [onAbort(signal, wake), onAbort(this.#sender.ended, wake)];
       const waiter = { serial, stop, wake };
       this.#waiters.add(waiter);
-      this.#gate.hold(this.isTripped);
+      this.#turnstile.hold(this.isTripped);
       if (!this.#inquiry) void this.#inquire(model);
     });
     return this.#failedProbes - failedBefore;
   }
 
-  /** Probes until the model answers, if only with a rejection. Ends the channel and throws if it never will. */
+  /** Probes until the model answers, if only with a rejection. Ends the sender and throws if it never will. */
   async checkHealth(model: ModelConfig, stop: AbortSignal): Promise<Exchange> {
     const cancel = this.#clock.after(SILENCE_NOTICE_MS, () => {
       if (this.#failedProbes === 0) this.#patience.silent(model, SILENCE_NOTICE_MS);
@@ -131,14 +132,14 @@ export class OutageWatch {
     let failures = 0;
     let failingSince = this.#clock.now();
     for (let tries = 1; ; tries++) {
-      const exchange = await this.#channel.probe(model, stop);
+      const exchange = await this.#sender.probe(model, stop);
       if (exchange.ok || isAboutRequest(exchange.fault)) return exchange;
       const { fault } = exchange;
       const isRefusal = fault.kind === 'rejected';
       if (isRefusal && (isFirstContact || !this.#showsRefusal(model))) return exchange;
       const now = this.#clock.now();
       this.#failedProbes++;
-      // Throttling has a bound of its own, in the channel.
+      // Throttling has a bound of its own, in the sender.
       if (fault.kind === 'throttled') [failures, failingSince] = [0, now];
       else failures++;
       const usualMs = this.#usualPatienceMs(fault);
@@ -147,12 +148,12 @@ export class OutageWatch {
       const lastedMs = now - failingSince;
       if ((isDenial(fault) && !fault.remedy) || (failures >= 2 && lastedMs >= limitMs)) {
         const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
-        throw this.#channel.end((isRefusal ? refusesAll : runError)(model, fault, spell));
+        throw this.#sender.end((isRefusal ? refusesAll : runError)(model, fault, spell));
       }
       for (const waiter of this.#waiters) if (waiter.stop.aborted) waiter.wake();
       this.#patience.waiting(model, fault, lastedMs, limitMs);
       const gapMs = this.#patience.gapMs(lastedMs, usualMs);
-      await this.#channel.rest(Math.max(gapMs, this.#backoff.delay(fault, tries, PROBE_WAITS)), stop);
+      await this.#sender.rest(Math.max(gapMs, this.#backoff.delay(fault, tries, PROBE_WAITS)), stop);
     }
   }
 
@@ -171,19 +172,19 @@ export class OutageWatch {
     const { signal } = this.#inquiry;
     try {
       while (!signal.aborted) {
-        if (this.#mayGetWitness) await this.#channel.rest(WITNESS_WAIT_MS, (this.#lull = new AbortController()).signal);
+        if (this.#mayGetWitness) await this.#sender.rest(WITNESS_WAIT_MS, (this.#lull = new AbortController()).signal);
         const exchange = await this.#probeUntilAnswered(model, signal, false);
         // Nothing more can be learnt, so the rejections stand as the rows' own.
         const isUndecided = !exchange.ok && exchange.fault.kind === 'rejected' && !this.#mayGetWitness;
         if (isUndecided && !signal.aborted) this.#release(Infinity);
       }
     } catch (error) {
-      if (!(error instanceof Interrupted)) this.#channel.end(error as Error);
+      if (!(error instanceof Interrupted)) this.#sender.end(error as Error);
     }
   }
 
   get #mayGetWitness(): boolean {
-    return this.#gate.running > 0 && !this.isTripped;
+    return this.#turnstile.running > 0 && !this.isTripped;
   }
 
   /** Lets go the calls that began to wait before this request was sent. */
@@ -191,13 +192,13 @@ export class OutageWatch {
     this.#streak = 0;
     if (this.#waiters.size === 0) return;
     for (const waiter of this.#waiters) if (serial >= waiter.serial) waiter.wake();
-    this.#gate.hold(false);
+    this.#turnstile.hold(false);
   }
 
   #endInquiry(): void {
     this.#inquiry?.abort();
     this.#lull?.abort();
     this.#inquiry = undefined;
-    this.#gate.hold(false);
+    this.#turnstile.hold(false);
   }
 }

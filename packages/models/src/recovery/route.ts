@@ -1,7 +1,7 @@
 import { Halt, Interrupted, type ModelConfig } from '#schema';
 import type { CallOptions, Fault, ModelReply, ModelRequest } from '../contract.ts';
 import { Backoff } from './backoff.ts';
-import { Channel, type ChannelOptions } from './channel.ts';
+import { Sender, type SenderOptions } from './sender.ts';
 import { rowError, runError, withProviderMessage } from './errors.ts';
 import { isAboutRequest, isDenial, OutageWatch } from './outage-watch.ts';
 import { type Controls, SUSPECT_AFTER } from './throttle-watch.ts';
@@ -13,7 +13,7 @@ const TIMEOUT_WEIGHT = 2;
 /** Outages that one call may sit out with a clean slate afterwards. */
 const MOST_OUTAGES = 3;
 const FAILURE_WAITS = { firstMs: 250, longestMs: 2_000 };
-/** Short, since it is the gate that eases the load on a provider. */
+/** Short, since it is the turnstile that eases the load on a provider. */
 const THROTTLE_WAITS = { firstMs: 50, longestMs: 600 };
 
 /** What one call has been through. */
@@ -28,20 +28,20 @@ interface History {
 
 /** The one retry layer, for one model of one provider. */
 export class Route {
-  readonly #channel: Channel;
+  readonly #sender: Sender;
   readonly #outages: OutageWatch;
   readonly #backoff = new Backoff();
   #isProbing = false;
 
-  constructor(options: Omit<ChannelOptions, 'observe'>) {
-    this.#channel = new Channel({ ...options, observe: (fault, serial) => this.#outages.observe(fault, serial) });
-    this.#outages = new OutageWatch(this.#channel, options.gate, options.clock, options.patience);
+  constructor(options: Omit<SenderOptions, 'observe'>) {
+    this.#sender = new Sender({ ...options, observe: (fault, serial) => this.#outages.observe(fault, serial) });
+    this.#outages = new OutageWatch(this.#sender, options.turnstile, options.clock, options.patience);
   }
 
   async call(model: ModelConfig, request: ModelRequest, call: CallOptions): Promise<ModelReply> {
     const history: History = { tries: 0, failures: 0, outages: 0, throttles: 0 };
     for (;;) {
-      const exchange = await this.#channel.send(model, request, call, history.throttles);
+      const exchange = await this.#sender.send(model, request, call, history.throttles);
       if (exchange.ok) return exchange.reply;
       const { fault } = exchange;
       history.tries++;
@@ -52,12 +52,12 @@ export class Route {
       )
         continue;
       if (fault.kind === 'rejected' || isAboutRequest(fault)) throw rowError(fault, history.tries);
-      this.#channel.throwIfStopped(call);
+      this.#sender.throwIfStopped(call);
       const delayMs =
         fault.kind === 'throttled'
           ? this.#afterThrottle(model, fault, history, call)
           : await this.#afterFailure(model, fault, history, call);
-      await this.#channel.rest(delayMs, call.stop);
+      await this.#sender.rest(delayMs, call.stop);
     }
   }
 
@@ -68,18 +68,18 @@ export class Route {
       if (fault) throw runError(model, fault, { requests: 1, ms: 0 });
     } catch (error) {
       // A health check holds no row, so the provider's words can't quote one.
-      const said = this.#channel.probeMessage;
+      const said = this.#sender.probeMessage;
       throw error instanceof Halt && said ? withProviderMessage(error, said) : error;
     }
   }
 
   close(): void {
-    this.#channel.end(new Interrupted());
+    this.#sender.end(new Interrupted());
   }
 
   /** The wait before the next try. Throws if the 429s are this row's own. */
   #afterThrottle(model: ModelConfig, fault: Fault, history: History, call: CallOptions): number {
-    const { throttling } = this.#channel;
+    const { throttling } = this.#sender;
     if (++history.throttles >= SUSPECT_AFTER) {
       history.controls ??= throttling.controls;
       if (throttling.isRowsOwn(history.throttles - SUSPECT_AFTER, history.controls)) {
@@ -95,9 +95,9 @@ export class Route {
   async #sendControl(model: ModelConfig, stop: AbortSignal): Promise<void> {
     this.#isProbing = true;
     try {
-      await this.#channel.probe(model, stop);
+      await this.#sender.probe(model, stop);
     } catch (error) {
-      if (!(error instanceof Interrupted)) this.#channel.end(error as Error);
+      if (!(error instanceof Interrupted)) this.#sender.end(error as Error);
     } finally {
       this.#isProbing = false;
     }

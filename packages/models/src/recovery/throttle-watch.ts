@@ -1,6 +1,6 @@
 import type { Clock } from '#base';
 import type { ModelConfig } from '#schema';
-import type { Gate, Slot } from '../admission/gate.ts';
+import type { Turnstile, Permit } from '../admission/turnstile.ts';
 import type { Fault } from '../contract.ts';
 import { askedWait, LONGEST_RETRY_AFTER_MS } from './backoff.ts';
 import type { Spell } from './errors.ts';
@@ -29,7 +29,7 @@ export interface Controls {
 
 /** What the watch needs to know of one request. */
 export interface Sent {
-  slot: Slot;
+  permit: Permit;
   isProbe: boolean;
   isControl: boolean;
   /** The 429s that its call had met before. */
@@ -39,7 +39,7 @@ export interface Sent {
 /** Works out whose fault one model's 429s are: the moment's, one row's, or the run's. */
 export class ThrottleWatch {
   controls: Controls = { passed: 0, throttled: 0 };
-  readonly #gate: Gate;
+  readonly #turnstile: Turnstile;
   readonly #clock: Clock;
   readonly #cooldownMs: number | undefined;
   readonly #patience: Patience;
@@ -54,9 +54,9 @@ export class ThrottleWatch {
   #newCallStreak = 0;
   #streakBeganAt = 0;
 
-  constructor(gate: Gate, clock: Clock, cooldownSeconds: number | undefined, patience: Patience) {
+  constructor(turnstile: Turnstile, clock: Clock, cooldownSeconds: number | undefined, patience: Patience) {
     this.#patience = patience;
-    this.#gate = gate;
+    this.#turnstile = turnstile;
     this.#clock = clock;
     this.#cooldownMs = cooldownSeconds && cooldownSeconds * 1000;
   }
@@ -80,13 +80,13 @@ export class ThrottleWatch {
     }
     this.#streak = 0;
     this.#trustedStreak = 0;
-    this.#gate.concurrency.succeeded();
-    if (this.#cooldownMs === undefined) this.#gate.pauseUntil(0);
+    this.#turnstile.concurrency.succeeded();
+    if (this.#cooldownMs === undefined) this.#turnstile.pauseUntil(0);
     return true;
   }
 
   /** Slows the model as far as this 429 warrants. Returns the spell of throttling if it is time to give up. */
-  throttled(model: ModelConfig, fault: Fault, { slot, isProbe, isControl, throttles }: Sent): Spell | undefined {
+  throttled(model: ModelConfig, fault: Fault, { permit, isProbe, isControl, throttles }: Sent): Spell | undefined {
     const now = this.#clock.now();
     const isTrusted = throttles < SUSPECT_AFTER;
     if (this.#streak++ === 0) this.#streakBeganAt = now;
@@ -98,10 +98,10 @@ export class ThrottleWatch {
     const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
     const isWall = this.#trustedStreak > WALL + 5 * this.#usualStreak;
     if (isTrusted || isWall) {
-      this.#gate.endRamp();
-      this.#gate.concurrency.throttled(slot.admittedUnder);
+      this.#turnstile.endRamp();
+      this.#turnstile.concurrency.throttled(permit.admittedUnder);
       const pauseMs = this.#cooldownMs ?? (isWall ? WALL_PAUSE_MS + this.#patience.gapMs(spell.ms, PATIENCE_MS) : 0);
-      if (pauseMs > 0) this.#gate.pauseUntil(now + (askedWait(fault) || pauseMs));
+      if (pauseMs > 0) this.#turnstile.pauseUntil(now + (askedWait(fault) || pauseMs));
     }
     if (this.#isEndless(spell, fault)) return spell;
     if (isWall) this.#patience.waiting(model, fault, spell.ms, this.#limitMs(fault));
@@ -128,7 +128,7 @@ export class ThrottleWatch {
 
   #isEndless({ requests, ms }: Spell, fault: Fault): boolean {
     if (ms >= this.#patience.limitMs(fault, LONGEST_PATIENCE_MS)) return true;
-    const isAlone = this.#gate.running === 1;
+    const isAlone = this.#turnstile.running === 1;
     return ms >= this.#limitMs(fault) && isAlone && requests > 20 * this.#usualStreak;
   }
 

@@ -5,7 +5,7 @@ import type { CellEnd } from '#scheduler';
 import { CellError, type RunConfig, type RunErrorInfo } from '#schema';
 import type { Store } from '#store';
 import { decode } from '../records/io.ts';
-import { type Meter, sustainedRate, windowedRate } from './meters.ts';
+import { type FailureRate, sustainedRate, windowedRate } from './failure-rates.ts';
 
 /** How many of a column's latest cells are enough to tell its state by. */
 const RECENT_CELLS = 512;
@@ -16,9 +16,9 @@ const memoriesSchema = z.array(z.array(z.number()));
 
 type Sign = 'done' | 'skipped' | { column: string; error: CellError };
 
-/** A meter, with what it has been told and has not yet shared. */
+/** A failure rate, with what it has been told and has not yet shared. */
 interface Scale {
-  meter: Meter;
+  rate: FailureRate;
   recent: Sign[];
 }
 
@@ -39,15 +39,15 @@ interface Gauge {
  */
 export class Breaker {
   readonly #gauges: Gauge[];
-  readonly #newMeter: (column: Column) => Meter;
+  readonly #newRate: (column: Column) => FailureRate;
   readonly #trip: (halt: RunErrorInfo) => void;
 
   constructor(columns: readonly Column[], config: RunConfig, trip: (halt: RunErrorInfo) => void) {
-    const { shutdown_error_rate: rate, shutdown_error_window: size } = config;
-    const isExplicit = rate !== undefined || size !== undefined;
-    this.#newMeter = isExplicit ? () => windowedRate(rate ?? 0.5, size ?? 10) : sustainedRate;
+    const { shutdown_error_rate: limit, shutdown_error_window: size } = config;
+    const isExplicit = limit !== undefined || size !== undefined;
+    this.#newRate = isExplicit ? () => windowedRate(limit ?? 0.5, size ?? 10) : sustainedRate;
     this.#trip = config.disable_early_shutdown ? () => {} : trip;
-    const scaleFor = (column: Column): Scale => ({ meter: this.#newMeter(column), recent: [] });
+    const scaleFor = (column: Column): Scale => ({ rate: this.#newRate(column), recent: [] });
     let sharedWindow: Scale | undefined;
     this.#gauges = columns.map((column) => ({
       column,
@@ -91,11 +91,11 @@ export class Breaker {
       const found = await store.get(key);
       const stored = found ? decode(store, key, found.body.toString(), memoriesSchema) : [];
       for (const [at, { column, scale }] of this.#gauges.entries()) {
-        scale.meter.memory = stored[at] ?? this.#newMeter(column).memory;
+        scale.rate.memory = stored[at] ?? this.#newRate(column).memory;
       }
       const before = this.#memories();
       for (const [at, { scale }] of this.#gauges.entries()) {
-        for (const sign of seen[at] ?? []) this.#record(scale.meter, sign);
+        for (const sign of seen[at] ?? []) this.#record(scale.rate, sign);
       }
       const after = this.#memories();
       if (after === before || (await store.put(key, after, { ifTag: found?.tag ?? null }))) return;
@@ -103,31 +103,31 @@ export class Breaker {
   }
 
   #memories(): string {
-    return JSON.stringify(this.#gauges.map(({ scale }) => scale.meter.memory));
+    return JSON.stringify(this.#gauges.map(({ scale }) => scale.rate.memory));
   }
 
   #count(gauge: Gauge, end: CellEnd): void {
-    const { meter, recent } = gauge.scale;
+    const { rate, recent } = gauge.scale;
     const sign = signOf(gauge.column, end, gauge.lastError);
     gauge.counted++;
     if (end instanceof CellError) gauge.lastError = end;
     if (!sign) return;
     if (recent.push(sign) === 2 * RECENT_CELLS) recent.splice(0, RECENT_CELLS);
-    this.#record(meter, sign);
+    this.#record(rate, sign);
   }
 
   /** One cell that hangs must not hide all those behind it. Open cells are taken for successes. */
   #lookAhead({ column, counted, early }: Gauge, last: number): void {
-    const meter = this.#newMeter(column);
+    const rate = this.#newRate(column);
     for (const ticket of range(Math.max(counted, last - RECENT_CELLS), last + 1)) {
       const sign = signOf(column, early.get(ticket) ?? 'done', early.get(ticket - 1));
-      if (sign) this.#record(meter, sign);
+      if (sign) this.#record(rate, sign);
     }
   }
 
-  #record(meter: Meter, sign: Sign): void {
-    if (typeof sign === 'string') return void meter.record(sign);
-    if (!meter.record('failed')) return;
+  #record(rate: FailureRate, sign: Sign): void {
+    if (typeof sign === 'string') return void rate.record(sign);
+    if (!rate.record('failed')) return;
     this.#trip({
       code: 'early_shutdown',
       message:

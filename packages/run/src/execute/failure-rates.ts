@@ -1,4 +1,5 @@
 /** The two ways to tell that cells fail too often. */
+import { sum } from '#base';
 import type { Column } from '#columns';
 
 /** A success takes back as much as 2.7 failures add: the likelihood ratio of a 90% failure rate against 50%. */
@@ -11,7 +12,7 @@ const BATCH_WEIGHT = 8;
 
 export type Outcome = 'done' | 'skipped' | 'failed';
 
-export interface Meter {
+export interface FailureRate {
   /** What it has seen, in a form that another process can go on from. */
   memory: number[];
   /** True when the rate calls for a shutdown. */
@@ -19,7 +20,7 @@ export interface Meter {
 }
 
 /** A cumulative-sum test: it climbs only while more than about 73% of the cells that run fail. */
-export function sustainedRate(column: Column): Meter {
+export function sustainedRate(column: Column): FailureRate {
   const weight = column.mode === 'group' && column.size === Infinity ? BATCH_WEIGHT : 1;
   const limit = column.mode === 'instant' ? FREE_LIMIT : COSTLY_LIMIT;
   return {
@@ -33,13 +34,13 @@ export function sustainedRate(column: Column): Meter {
 }
 
 /** Data Designer's sliding window, in which a skipped cell is a success. */
-export function windowedRate(rate: number, size: number): Meter {
+export function windowedRate(rate: number, size: number): FailureRate {
   return {
     memory: [],
     record(outcome) {
       if (this.memory.push(Number(outcome === 'failed')) > size) this.memory.shift();
       if (this.memory.length < size || outcome !== 'failed') return false;
-      return this.memory.reduce((failures, failed) => failures + failed, 0) / size >= rate;
+      return sum(this.memory, Number) / size >= rate;
     },
   };
 }

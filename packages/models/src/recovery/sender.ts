@@ -1,7 +1,7 @@
 import { type Clock, onAbort, randomAt } from '#base';
 import { Interrupted, type ModelConfig, type ModelUsage } from '#schema';
 import { TokenForecast } from '../admission/forecast.ts';
-import { type Gate, ONE, PROBE_PRIORITY } from '../admission/gate.ts';
+import { type Turnstile, ONE, PROBE_PRIORITY } from '../admission/turnstile.ts';
 import type { CallOptions, Exchange, Fault, ModelRequest, Transport } from '../contract.ts';
 import type { Tariff } from '../prices.ts';
 import { timeoutOf } from '../providers/client.ts';
@@ -11,8 +11,8 @@ import type { Patience } from './patience.ts';
 import { type Sent, ThrottleWatch } from './throttle-watch.ts';
 import { TimeoutWatch } from './timeout-watch.ts';
 
-export interface ChannelOptions {
-  gate: Gate;
+export interface SenderOptions {
+  turnstile: Turnstile;
   transport: Transport;
   tariff: Promise<Tariff>;
   clock: Clock;
@@ -32,35 +32,35 @@ const PROBES: Record<ModelConfig['inference_parameters']['generation_type'], Mod
 };
 
 /** Sends single requests to one model of one provider, each within its limits and each accounted for. */
-export class Channel {
+export class Sender {
   readonly throttling: ThrottleWatch;
   /** How many requests have left so far. */
   serial = 0;
   /** The provider's own words on the latest probe, if that failed. */
   probeMessage: string | undefined;
-  readonly #options: ChannelOptions;
+  readonly #options: SenderOptions;
   readonly #forecast = new TokenForecast();
   readonly #timeouts = new TimeoutWatch();
   readonly #ending = new AbortController();
   #endedBy: Error | undefined;
   #tariff: Tariff | undefined;
 
-  constructor(options: ChannelOptions) {
+  constructor(options: SenderOptions) {
     this.#options = options;
-    this.throttling = new ThrottleWatch(options.gate, options.clock, options.cooldownSeconds, options.patience);
+    this.throttling = new ThrottleWatch(options.turnstile, options.clock, options.cooldownSeconds, options.patience);
   }
 
-  /** Aborts when the channel ends. */
+  /** Aborts when the sender ends. */
   get ended(): AbortSignal {
     return this.#ending.signal;
   }
 
   /** `throttles` is the number of 429s that this call has met so far. */
   async send(model: ModelConfig, request: ModelRequest, call: CallOptions, throttles: number): Promise<Exchange> {
-    const { gate, transport } = this.#options;
+    const { turnstile, transport } = this.#options;
     this.throwIfStopped(call);
-    const estimate = gate.metersTokens ? this.#forecast.estimate(model, request) : ONE;
-    const slot = await gate.enter(call.priority, estimate, call.stop);
+    const estimate = turnstile.metersTokens ? this.#forecast.estimate(model, request) : ONE;
+    const permit = await turnstile.enter(call.priority, estimate, call.stop);
     let tokens: number | undefined = 0;
     try {
       const tariff = (this.#tariff ??= await this.#options.tariff);
@@ -78,8 +78,8 @@ export class Channel {
       if (!exchange.ok && call.abort.aborted) throw new Interrupted();
       tokens = tokensUsed(exchange);
       if (isProbe) this.probeMessage = exchange.ok ? undefined : exchange.fault.message;
-      if (exchange.ok && !isProbe && gate.metersTokens) this.#forecast.learn(request, exchange.tokens);
-      this.#learn(model, exchange, { slot, isControl, throttles, isProbe });
+      if (exchange.ok && !isProbe && turnstile.metersTokens) this.#forecast.learn(request, exchange.tokens);
+      this.#learn(model, exchange, { permit, isControl, throttles, isProbe });
       if (this.#timeouts.observe(exchange, timed)) this.end(tooSlow(model, timeoutOf(model)));
       call.onOutcome?.(
         model.model,
@@ -89,7 +89,7 @@ export class Channel {
       this.#options.observe(exchange.ok ? null : exchange.fault, serial);
       return exchange;
     } finally {
-      gate.leave(slot, tokens);
+      turnstile.leave(permit, tokens);
     }
   }
 
@@ -99,7 +99,7 @@ export class Channel {
     return this.send(model, PROBES[model.inference_parameters.generation_type], call, 0);
   }
 
-  /** Like `sleep`, but it also wakes when the channel ends. */
+  /** Like `sleep`, but it also wakes when the sender ends. */
   rest(delayMs: number, stop: AbortSignal): Promise<void> {
     if (stop.aborted || this.#endedBy) return Promise.resolve();
     return new Promise((resolve) => {
@@ -114,7 +114,7 @@ export class Channel {
   /** Every call that is waiting, and every later one, throws the first error given here. Returns that error. */
   end(error: Error): Error {
     this.#endedBy ??= error;
-    this.#options.gate.refuseAll(this.#endedBy);
+    this.#options.turnstile.refuseAll(this.#endedBy);
     this.#ending.abort();
     return this.#endedBy;
   }

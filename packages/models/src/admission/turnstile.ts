@@ -5,15 +5,15 @@ import { type Concurrency, concurrencyFor } from './concurrency.ts';
 import type { Dispatcher, Line } from './dispatcher.ts';
 import type { Charge, Estimate, Meter } from './meter.ts';
 
-/** Probes go before everything, and pass a gate that is held. */
+/** Probes go before everything, and pass a turnstile that is held. */
 export const PROBE_PRIORITY = -Infinity;
 const ONE_REQUEST: Estimate = { likely: 1, most: 1 };
 export const ONE = (): Estimate => ONE_REQUEST;
 
 /** Leave to send one request. */
-export interface Slot {
+export interface Permit {
   readonly admittedUnder: number;
-  /** One for each of the gate's meters. */
+  /** One for each of the turnstile's meters. */
   readonly charges: Charge[];
 }
 
@@ -22,24 +22,24 @@ interface Waiter {
   readonly arrival: number;
   readonly tokens: () => Estimate;
   readonly stop: AbortSignal;
-  readonly admit: (slot: Slot) => void;
+  readonly admit: (permit: Permit) => void;
   readonly refuse: (error: Error) => void;
   readonly stopListening: () => void;
 }
 
-interface GateOptions {
+interface TurnstileOptions {
   cap: number;
   meters: readonly Meter[];
   admission: AdmissionConfig | null;
   dispatcher: Dispatcher;
 }
 
-/** The way to one model of one provider: a priority queue in front of its slots and its limits per minute. */
-export class Gate implements Line {
+/** The way to one model of one provider: a priority queue in front of its permits and its limits per minute. */
+export class Turnstile implements Line {
   readonly concurrency: Concurrency;
   readonly metersTokens: boolean;
   running = 0;
-  readonly #options: GateOptions;
+  readonly #options: TurnstileOptions;
   readonly #queue = new TinyQueue<Waiter>([], (a, b) =>
     a.priority === b.priority ? a.arrival - b.arrival : a.priority - b.priority,
   );
@@ -50,7 +50,7 @@ export class Gate implements Line {
   #rampMs: number;
   #openedAt: number | undefined;
 
-  constructor(options: GateOptions) {
+  constructor(options: TurnstileOptions) {
     this.#options = options;
     this.#share = options.cap;
     this.#rampMs = (options.admission?.startup_ramp_seconds ?? 0) * 1000;
@@ -59,8 +59,8 @@ export class Gate implements Line {
     options.dispatcher.add(this);
   }
 
-  /** Waits for a slot. Throws `Interrupted` when `stop` aborts first. */
-  enter(priority: number, tokens: () => Estimate, stop: AbortSignal): Promise<Slot> {
+  /** Waits for a permit. Throws `Interrupted` when `stop` aborts first. */
+  enter(priority: number, tokens: () => Estimate, stop: AbortSignal): Promise<Permit> {
     const { dispatcher } = this.#options;
     return new Promise((admit, refuse) => {
       const stopListening = onAbort(stop, () => {
@@ -72,12 +72,12 @@ export class Gate implements Line {
     });
   }
 
-  /** Frees a slot. With `tokens` unknown, the estimate stands. */
-  leave(slot: Slot, tokens: number | undefined): void {
+  /** Frees a permit. With `tokens` unknown, the estimate stands. */
+  leave(permit: Permit, tokens: number | undefined): void {
     this.running--;
     if (tokens !== undefined && this.metersTokens) {
       this.#options.meters.forEach((meter, index) => {
-        if (meter.unit === 'tokens') meter.settle(slot.charges[index] as Charge, tokens);
+        if (meter.unit === 'tokens') meter.settle(permit.charges[index] as Charge, tokens);
       });
     }
     this.#options.dispatcher.dispatch();
@@ -102,7 +102,7 @@ export class Gate implements Line {
     this.#options.dispatcher.dispatch();
   }
 
-  /** Nothing passes before this time, which replaces any earlier one. It is set with a slot held. */
+  /** Nothing passes before this time, which replaces any earlier one. It is set with a permit held. */
   pauseUntil(time: number): void {
     this.#pausedUntil = time;
   }
@@ -142,7 +142,7 @@ export class Gate implements Line {
     waiter.admit({ admittedUnder: this.concurrency.limit, charges });
   }
 
-  /** When the ramp, which climbs evenly from one slot to all of them, has room for one more request. */
+  /** When the ramp, which climbs evenly from one permit to all of them, has room for one more request. */
   #rampedAt(): number {
     if (this.#rampMs === 0 || this.running === 0) return 0;
     return (this.#openedAt ?? 0) + (this.#rampMs * this.running) / (this.#share - 1);
