@@ -1,5 +1,4 @@
 import { ByteWriter, type ColumnSource, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
-import { snappyCompressor } from 'hysnappy';
 import { type Field, type FieldType, getOwn, type Row, setOwn, stringifyJson, type Value, WholeFloat } from '#base';
 import { dateDays, decimalUnscaled, timestampTicks, timeTicks } from './scalars.ts';
 import { containsType, isStoredAsJson, PARQUET_UNITS } from './storage.ts';
@@ -8,8 +7,6 @@ type Annotation = Omit<SchemaElement, 'name'>;
 
 const TEXT: Annotation = { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } };
 const GLANCE = 128;
-/** In WebAssembly, and three times as fast as the writer's own. */
-const COMPRESSORS = { SNAPPY: snappyCompressor() };
 const SIMPLE = {
   string: TEXT,
   json: TEXT,
@@ -35,11 +32,11 @@ export class ParquetEncoder {
     const withJson = fields.filter(({ type }) => containsType(type, isStoredAsJson));
     const kvMetadata =
       withJson.length > 0 ? [{ key: 'fanmill.json_fields', value: JSON.stringify(withJson) }] : undefined;
+    // hysnappy 1.1 compresses three times as fast as the writer, but its bytes depend on what it compressed before.
     this.#writer = new ParquetWriter({
       writer: this.#bytes,
       schema,
       kvMetadata,
-      compressors: COMPRESSORS,
       statistics: false,
       createdBy: 'fanmill',
     });
