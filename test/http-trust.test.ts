@@ -114,6 +114,16 @@ describe('the trust check', () => {
     const run = await api.start(withPath(await api.upload('long.csv', `n\n${'1\n'.repeat(101)}`)));
     expect(await api.ended(run)).toMatchObject({ status: 'failed', error: { code: 'invalid_job' } });
   });
+
+  it.each(['/estimate', '/validate'])('refuses such a seed on %s too', async (route) => {
+    const api = await startGuarded();
+    const ask = async (rows) => api.post(route, withPath(await api.upload('seed.csv', `n\n${'1\n'.repeat(rows)}`)));
+    expect((await ask(100)).status).toBe(200);
+    expect(await ask(101)).toMatchObject({
+      status: 400,
+      body: { error: { code: 'invalid_job', message: expect.stringContaining('limit of 100 rows') } },
+    });
+  });
 });
 
 describe('a cell or a reply', () => {

@@ -6,7 +6,7 @@ import { Fanmill } from '#fanmill';
 import { root } from '../scripts/bundle.mjs';
 import { pythonEnv, pythonOf } from '../scripts/python.mjs';
 import { BatchProvider } from './support/batch-provider.ts';
-import { builtCli, folderWith, runCli } from './support/cli.ts';
+import { builtCli, folderWith, runCli, startCli } from './support/cli.ts';
 import { listening } from './support/network.ts';
 import { jobOf } from './support/virtual-run.ts';
 
@@ -85,4 +85,29 @@ test('a Python file serves the next run of a program that outlived Ctrl-C', asyn
   for (const run of ['first', 'second']) {
     expect((await fanmill.preview({ config, num_records: 1 })).result.status, run).toBe('succeeded');
   }
+});
+
+const DIES_ONCE = `
+import os
+import data_designer.config as dd
+
+@dd.custom_column_generator()
+def fragile(row):
+    if not os.path.exists("died"):
+        open("died", "w").close()
+        os._exit(1)
+    return {**row, "said": "done"}
+`;
+
+test('serve starts a Python file again for the run after the one that it died in', async ({ skip }) => {
+  needsPython(skip);
+  const columns = [{ name: 'said', column_type: 'custom', generator_function: 'fragile' }];
+  const cwd = folderWith({ 'dies.py': DIES_ONCE, 'job.json': { config: { columns }, num_records: 1 } });
+  const env = { PYTHONPATH: pythonEnv('').PYTHONPATH, FANMILL_PYTHON: python, FANMILL_TOKEN: 'token' };
+  const { child, printed } = await startCli(['serve', '--port', '0', '--plugin', 'dies.py'], { cwd, env });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const [, url] = await printed(/Listening on (\S+)\n/);
+  const create = async () => (await runCli(['create', 'job.json', '--remote', url, '--json'], { cwd, env })).json;
+  expect(await create()).toMatchObject({ status: 'stopped', error: { code: 'interrupted' } });
+  expect(await create()).toMatchObject({ status: 'succeeded', counts: { produced: 1 } });
 });

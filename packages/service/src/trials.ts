@@ -32,7 +32,11 @@ export async function validate(
   const job = trusted(given, host);
   return inTime(host, 'For a large seed, add read_seed=false.', async (runtime, signal) => {
     await openEarlier(job, runtime, simulate);
-    const validation = await validateJob(job, runtime, { simulate, readSeed: read_seed });
+    const validation = await validateJob(job, runtime, {
+      simulate,
+      readSeed: read_seed,
+      maxRows: host.ceilings.max_rows,
+    });
     const checked_models = check_models ? await checkJobModels(job, runtime, { simulate, signal }) : [];
     return { ...validation, checked_models };
   });
@@ -40,7 +44,8 @@ export async function validate(
 
 export async function estimate(host: Host, given: Job, { simulate }: { simulate: boolean }): Promise<Estimate> {
   const job = trusted(given, host);
-  return inTime(host, READ_IN_PLACE, (runtime, signal) => estimateJob(job, runtime, { simulate, signal }));
+  const maxRows = host.ceilings.max_rows;
+  return inTime(host, READ_IN_PLACE, (runtime, signal) => estimateJob(job, runtime, { simulate, signal, maxRows }));
 }
 
 export async function diff(host: Host, a: RunFolder, b: RunFolder): Promise<Diff> {

@@ -14,6 +14,8 @@ export interface ValidateOptions {
   simulate?: boolean | undefined;
   /** False checks all that needs no seed, quickly. */
   readSeed?: boolean | undefined;
+  /** The ceiling that a run of it would be held to. */
+  maxRows?: number;
 }
 
 export function today({ clock }: Runtime): string {
@@ -24,7 +26,7 @@ export function today({ clock }: Runtime): string {
 export async function validateJob(
   job: Job,
   runtime: Runtime,
-  { simulate = false, readSeed = true }: ValidateOptions = {},
+  { simulate = false, readSeed = true, maxRows }: ValidateOptions = {},
 ): Promise<Validation> {
   const source = seedSourceOf(job);
   const checkpoints = new Checkpoints(null, () => false);
@@ -34,7 +36,7 @@ export async function validateJob(
     const stages = compiled.map(({ outline }) => outline);
     if (stages[0] && (seed || !source)) {
       stages[0].num_records = targetOf(job, 0, seed?.profile.rowCount ?? null);
-      checkTarget(job, 0, stages[0].num_records, null);
+      checkTarget(job, 0, stages[0].num_records, maxRows ?? null);
     }
     for (const against of readSeed ? againstIn(job) : []) await inspectAgainst(against, runtime, checkpoints);
     if (seed && seed.idColumn !== null) {

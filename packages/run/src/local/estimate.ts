@@ -43,18 +43,21 @@ export interface EstimateOptions {
   /** The run would be simulated, and so may reuse a simulated one. */
   simulate?: boolean | undefined;
   signal?: AbortSignal | undefined;
+  /** The ceiling that a run of it would be held to. */
+  maxRows?: number;
 }
 
 export async function estimateJob(
   job: Job,
   runtime: Runtime,
-  { simulate = false, signal }: EstimateOptions = {},
+  { simulate = false, signal, maxRows }: EstimateOptions = {},
 ): Promise<Estimate> {
   await openEarlier(job, runtime, simulate);
   return withScratch(async (store) => {
     // As a simulation it needs no key, and without a deadline it saves no checkpoints.
     const here = { ...runtime, deadline: undefined };
-    const invocation = await beginRun(store, { ...job, resume: 'if_possible', budget: null }, here, { simulate: true });
+    const options = { simulate: true, maxRows };
+    const invocation = await beginRun(store, { ...job, resume: 'if_possible', budget: null }, here, options);
     const context = createContext(store, here, invocation, IN_PROCESS);
     const stopListening = signal && onAbort(signal, () => context.control.raise(CANCELLED));
     try {
