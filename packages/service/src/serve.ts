@@ -22,6 +22,8 @@ export interface ServeOptions {
   /** The folder or `s3://` prefix that holds `runs/`, `uploads/` and the queue. */
   out: string;
   runtime: Runtime;
+  /** Gives the plugins afresh before each job, so that one whose process has died is started again. */
+  loadPlugins?: () => Promise<Runtime['plugins']>;
   /** By default, any that is free. */
   port?: number;
   /** By default one is made up. */
@@ -48,7 +50,12 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const server = createServer({ keepAliveTimeout: 75_000 });
   const url = await listen(server, options.port ?? 0);
   const place = { store, runtime: guarded(runtime), report };
-  const driver = new LocalDriver(place, (execution, reason) => service.executionEnded(execution, reason));
+  const revivePlugins = async (): Promise<void> => {
+    place.runtime.plugins = (await options.loadPlugins?.().catch(report)) ?? place.runtime.plugins;
+  };
+  const driver = new LocalDriver({ ...place, revivePlugins }, (execution, reason) =>
+    service.executionEnded(execution, reason),
+  );
   const links = new LocalLinks(url, store, runtime.clock);
   const ceilings = { max_rows: LIMITS.rows, max_runs: 4, ...options.ceilings };
   const seedPrefixes = options.seedPrefixes ?? [];
@@ -59,9 +66,12 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     .all('*', async ({ req }) => {
       // Hono's bearer middleware takes only some characters in a token, and FANMILL_TOKEN may hold any.
       const given = /^Bearer +(.*)$/i.exec(req.header('authorization') ?? '')?.[1] ?? '';
-      if (await timingSafeEqual(given, token)) return service.app.fetch(asStandard(req.raw));
-      const refusal = new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
-      return errorReply(refusal, place, { 'www-authenticate': 'Bearer' });
+      if (!(await timingSafeEqual(given, token))) {
+        const refusal = new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
+        return errorReply(refusal, place, { 'www-authenticate': 'Bearer' });
+      }
+      if (req.method === 'POST') await revivePlugins();
+      return service.app.fetch(asStandard(req.raw));
     })
     .onError((error) => errorReply(error, place));
   // Plugins share this process, so its `Request` and `Response` stay Node's own.

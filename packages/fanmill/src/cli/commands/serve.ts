@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { RunEvent } from '#run';
 import { locate } from '../../load/file.ts';
+import { loadPlugins } from '../../load/plugins.ts';
 import { DEFAULT_ARTIFACT_PATH, localRuntime } from '../../local/backend.ts';
 import { EXIT } from '../exit.ts';
 import { examples, type PlaceFlags, repeatable, wholeNumber, withOperatorFlags } from '../flags.ts';
@@ -36,6 +37,7 @@ async function serveUntilStopped(flags: ServeFlags, terminal: Terminal): Promise
     port: flags.port,
     token: givenToken,
     runtime: { ...runtime, onEvent },
+    loadPlugins: () => loadPlugins(flags.plugin),
     seedPrefixes: flags.seeds?.map((seeds) => locate(seeds, [])),
   });
   const interrupted = new Promise<void>((drain) =>
