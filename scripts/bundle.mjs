@@ -15,7 +15,7 @@ export const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf
 const BUNDLED = [
   'ajv', 'commander', 'd3-random', 'hyparquet', 'hyparquet-compressors', 'hyparquet-writer', 'jsonpath-rfc9535',
   'picomatch', 'picocolors', 'fast-string-width', 'undici', 'fast-wrap-ansi', 'yaml', 'zod',
-  '@hono/node-server', 'hono', 'tinyqueue',
+  '@hono/node-server', 'hono', 'tinyqueue', 'p-limit',
 ];
 
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies });

@@ -112,6 +112,15 @@ describe('the inbox', () => {
     expect((await collect((await folderOf(id!)).rows())).flat()).toEqual([{ n: '2', x: '2' }]);
   });
 
+  it('gives the file to a first stage that only reshapes', async () => {
+    const { put, service, running, complete, folderOf } = deployment(1);
+    const stages = [{ name: 'distinct', reshape: { type: 'dedup', columns: 'n' } }];
+    await put('inbox/codes/job.json', JSON.stringify({ stages }));
+    const id = await service().uploaded(await put('inbox/codes/a.csv', 'n\n1\n1\n2\n'));
+    await Promise.all(running.slice().map(complete));
+    expect((await collect((await folderOf(id!)).rows())).flat()).toEqual([{ n: 1 }, { n: 2 }]);
+  });
+
   it.each([
     [{}, /no job\.yaml/],
     [{ 'job.yaml': 'columns: [' }, /job\.yaml:1/],

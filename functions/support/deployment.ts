@@ -1,4 +1,4 @@
-import { systemClock } from '#base';
+import { once, systemClock } from '#base';
 import type { Runtime } from '#run';
 import { S3Store, type Store } from '#store';
 import type { Settings } from '../settings.ts';
@@ -13,14 +13,8 @@ export interface Deployment {
   runtime: Runtime;
 }
 
-let loaded: Deployment | undefined;
-
 /** Read once for each instance of a function. After a failure, the next invocation tries again. */
-export async function deployment(): Promise<Deployment> {
-  return (loaded ??= await load());
-}
-
-async function load(): Promise<Deployment> {
+export const deployment = once(async (): Promise<Deployment> => {
   // Before the settings, since a plugin may read its key as it loads.
   Object.assign(process.env, await readSecrets());
   process.setSourceMapsEnabled(true);
@@ -32,4 +26,4 @@ async function load(): Promise<Deployment> {
     store: openStore(`s3://${environment('FANMILL_BUCKET')}`),
     runtime: { operator, plugins, env: process.env, clock: systemClock, openStore },
   };
-}
+});

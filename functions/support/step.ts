@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { systemClock } from '#base';
 import { openRun, openSteps, type Steps } from '#run';
-import { sharesOf } from '#service';
+import { runPrefix, sharesOf } from '#service';
 import { deployment } from './deployment.ts';
 import { type Handler, lambdaHandler } from './handler.ts';
 import { logEvent, logger, logResult } from './telemetry.ts';
@@ -12,10 +12,6 @@ export const executionSchema = z.object({
   generation: z.int().min(1),
 });
 type Execution = z.output<typeof executionSchema>;
-
-export function runKey({ run_id }: Execution): string {
-  return `runs/${run_id}`;
-}
 
 /** A Lambda handler that checks its event, opens the run's steps, and logs what came of the call. */
 export function stepHandler<Event extends Execution>(
@@ -28,7 +24,7 @@ export function stepHandler<Event extends Execution>(
     logger.appendKeys(event);
     const deadline = systemClock.now() + context.getRemainingTimeInMillis();
     const { store: bucket, runtime } = await deployment();
-    const store = bucket.child(runKey(event));
+    const store = bucket.child(runPrefix(event.run_id));
     const sharedLimits = sharesOf(bucket, systemClock, event.run_id);
     const steps = openSteps(store, { ...runtime, sharedLimits, deadline, onEvent: logEvent }, event.generation);
     const outcome = await call(steps, event).finally(() => steps.close());

@@ -1,5 +1,6 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
+import { sum } from '#base';
 import type { RunEvent } from '#run';
 import { Halt, type Result, StoreError, totalUsage } from '#schema';
 
@@ -34,7 +35,7 @@ export function logEvent(event: RunEvent): void {
   const failures = Object.entries(event.failures);
   logCounts(event.committed ? 'batch committed' : 'batch will continue', place, {
     RowsFinished: event.rows_finished,
-    RowsFailed: failures.reduce((sum, [, count]) => sum + count, 0),
+    RowsFailed: sum(failures, ([, count]) => count),
     Requests: usage.requests,
     FailedRequests: usage.failed_requests,
     ThrottledRequests: usage.throttled_requests,
@@ -47,7 +48,7 @@ export function logEvent(event: RunEvent): void {
 /** An execution succeeds whatever became of the rows, so how a run went is a metric of its own. */
 export function logResult({ status, counts, error, losses }: Result): void {
   if (status === 'running') return;
-  const lost = losses.reduce((sum, loss) => sum + (loss.failure_kind === 'batch_lost' ? loss.count : 0), 0);
+  const lost = sum(losses, (loss) => (loss.failure_kind === 'batch_lost' ? loss.count : 0));
   logCounts('run ended', { counts, error: error?.code }, { Runs: 1 }, { Status: status });
   if (lost > 0) logCounts('batches lost', {}, { RowsLost: lost });
 }

@@ -50,6 +50,11 @@ export function stringifyJson(value: unknown, { indent = 0, strict = false }: Js
   return write(value, ' '.repeat(indent), indent ? '\n' : '', strict);
 }
 
+/** Text as it is, and any other value as JSON. */
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : stringifyJson(value);
+}
+
 /** Whether `JSON.stringify` and `JSON.parse` alone would give the value back. */
 export function isNative(value: unknown): boolean {
   if (typeof value === 'number') return Number.isFinite(value);

@@ -45,6 +45,17 @@ export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   return all;
 }
 
+/** All the bytes, or null as soon as they are more than the limit. */
+export async function bytesUpTo(chunks: AsyncIterable<Uint8Array> | null, limit: number): Promise<Buffer | null> {
+  const read: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of chunks ?? []) {
+    if ((size += chunk.length) > limit) return null;
+    read.push(chunk);
+  }
+  return Buffer.concat(read);
+}
+
 /** Only the last group may be shorter, and none is empty. */
 export async function* inGroups<T>(items: AsyncIterable<T> | Iterable<T>, size: number): AsyncGenerator<T[]> {
   let group: T[] = [];

@@ -63,6 +63,14 @@ export function toPlain(value: Value): PlainValue {
   return Array.isArray(value) ? value.map((item) => toPlain(item)) : mapValues(value, (item) => toPlain(item));
 }
 
+/** As `toPlain`, and with large integers rounded, for code that knows only JavaScript's numbers. */
+export function withPlainNumbers(value: Value): PlainValue {
+  if (typeof value === 'bigint') return Number(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof WholeFloat) return value.value;
+  return Array.isArray(value) ? value.map(withPlainNumbers) : mapValues(value, withPlainNumbers);
+}
+
 /** Takes in what a caller or plugin made. Throws a TypeError for what no cell can hold. */
 export function fromPlain(value: unknown): Value {
   if (value === null || value === undefined) return null;

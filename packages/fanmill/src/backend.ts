@@ -1,24 +1,12 @@
 import type { Amendments, RunEvent, RunFolder, Validation } from '#run';
 import type { Diff, Estimate, Job, ModelConfig, Result } from '#schema';
-import type { DiffOptions } from './options.ts';
+import { type DiffOptions, type ResumeOptions } from './options.ts';
+
+type Listed = 'rows' | 'failures' | 'unresolved' | 'filtered';
+type Described = 'result' | 'outline' | 'fields' | 'metadata' | 'explain';
 
 /** A run wherever it lies, finished or not. A local one also gives its `store`. */
-export interface RunHandle
-  extends Pick<
-    RunFolder,
-    | 'result'
-    | 'outline'
-    | 'fields'
-    | 'rows'
-    | 'failures'
-    | 'unresolved'
-    | 'explain'
-    | 'score'
-    | 'savedScore'
-    | 'filtered'
-    | 'metadata'
-    | 'cancel'
-  > {
+export interface RunHandle extends Pick<RunFolder, Listed | Described | 'score' | 'savedScore' | 'cancel'> {
   /** What `Backend.open` takes: a folder, an `s3://` prefix or the run's URL. Null for a preview. */
   readonly location: string | null;
   readonly store?: RunFolder['store'];
@@ -47,12 +35,7 @@ export interface CallOptions {
   jobNotes?: string[];
 }
 
-export interface ResumeRequest extends CallOptions {
-  /** Run the failed rows again too. */
-  retry_failed?: boolean;
-  /** Called once the run has its id and place, before any model call. */
-  onBegin?: (begun: { run_id: string; location: string }) => void;
-}
+export interface ResumeRequest extends CallOptions, Pick<ResumeOptions, 'retry_failed' | 'onBegin'> {}
 
 export interface CreateRequest extends ResumeRequest {
   /** The run folder, a path or `s3://` prefix. A remote run is downloaded there; without it, nothing is. */
@@ -85,9 +68,9 @@ export interface EndedPreview extends EndedRun {
  */
 export interface Backend {
   validate(job: Job, options: CallOptions): Promise<Validation>;
-  /** Returns the aliases that were checked. */
   /** The aliases of a config that has none of its own. A deployment does not tell its own. */
   defaultModels?(): Promise<ModelConfig[]>;
+  /** Returns the aliases that were checked. */
   checkModels(job: Job, options: CallOptions): Promise<string[]>;
   estimate(job: Job, options: CallOptions): Promise<Estimate>;
   create(job: Job, request: CreateRequest): Promise<EndedRun>;

@@ -48,18 +48,7 @@ function builder<Type extends ColumnType>(column_type: Type): Builder<Type> {
 }
 
 /** One function for each type of column: `column.llmText('summary', {prompt, model_alias})`. */
-export const column: {
-  sampler: Builder<'sampler'>;
-  expression: Builder<'expression'>;
-  llmText: Builder<'llm-text'>;
-  llmCode: Builder<'llm-code'>;
-  llmStructured: Builder<'llm-structured'>;
-  llmJudge: Builder<'llm-judge'>;
-  embedding: Builder<'embedding'>;
-  image: Builder<'image'>;
-  validation: Builder<'validation'>;
-  custom: Builder<'custom'>;
-} = {
+export const column = {
   sampler: builder('sampler'),
   expression: builder('expression'),
   llmText: builder('llm-text'),

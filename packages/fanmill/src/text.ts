@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
 import stringWidth from 'fast-string-width';
-import { counted, stringifyJson } from '#base';
+import { asText, counted, sum } from '#base';
 import type { Result } from '#schema';
 
 /** Control characters but the line feed and tab, and the marks that reorder text. */
@@ -13,8 +13,9 @@ export function safe(text: string): string {
 
 /** Any value as one safe line of at most `limit` characters. */
 export function oneLine(value: unknown, limit = Infinity): string {
-  const text = typeof value === 'string' ? value : stringifyJson(value);
-  return safe(shorten(text, limit)).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
+  return safe(shorten(asText(value), limit))
+    .replaceAll('\n', '\\n')
+    .replaceAll('\t', '\\t');
 }
 
 export function shorten(text: string, limit: number): string {
@@ -58,7 +59,7 @@ export function grouped(count: number): string {
 
 /** A workflow's counts are its last stage's, which alone would hide the rows that never got there. */
 export function rowsProduced({ counts, stages }: Result, when = ''): string {
-  const lost = stages.slice(0, -1).reduce((sum, stage) => sum + stage.counts.failed + stage.counts.rejected, 0);
+  const lost = sum(stages.slice(0, -1), (stage) => stage.counts.failed + stage.counts.rejected);
   const earlier = lost > 0 ? `, after ${grouped(lost)} lost in earlier stages` : '';
   return `${grouped(counts.produced)} of ${counted(counts.requested, 'row')} produced${when}${earlier}`;
 }

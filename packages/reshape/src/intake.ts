@@ -4,7 +4,7 @@ import { CellError } from '#schema';
 import type { Store } from '#store';
 import type { Reshape } from './compile.ts';
 import { lostThrough } from './losses.ts';
-import { type Page, PageWriter, readPages, rowsIn, slicesOf } from './spill/pages.ts';
+import { type Page, PageWriter, partsOf, rowsIn } from './spill/pages.ts';
 import { inParallel, type Program } from './spill/phases.ts';
 import type { Workspace } from './spill/workspace.ts';
 import { without } from './steps/rows.ts';
@@ -48,7 +48,14 @@ export function* runIntake({ steps }: Reshape, intake: Intake): Program<IntakeOu
     if (table && step?.scope === 'table') {
       const before = records[index] as StepRecord;
       const lostBefore = lostThrough({ ...intake, steps: steps.slice(0, index), records }, intake.lostBefore);
-      const context = { batchRows, before, lostBefore, random: intake.random(index), against: intake.against(index) };
+      const context = {
+        store,
+        batchRows,
+        before,
+        lostBefore,
+        random: intake.random(index),
+        against: intake.against(index),
+      };
       const { rows, record }: { rows: Page<Entry>[]; record: Partial<StepRecord> } = yield* step.run(table, context);
       const counts = { rowsIn: before.rowsIn + rowsIn(table), rowsOut: before.rowsOut + rowsIn(rows) };
       records[index++] = { ...before, ...record, ...counts };
@@ -59,13 +66,7 @@ export function* runIntake({ steps }: Reshape, intake: Intake): Program<IntakeOu
     const end = steps.findIndex(({ scope }, at) => at >= index && scope === 'table');
     const first = index;
     const chain = steps.slice(first, end < 0 ? undefined : end) as RowStep[];
-    const source: Source = table
-      ? slicesOf(table, batchRows).map(
-          ({ pages }) =>
-            () =>
-              readPages(store, pages),
-        )
-      : intake.rows;
+    const source: Source = table ? partsOf(store, table, batchRows) : intake.rows;
     const done = yield* inParallel(source, (read, space) =>
       runChain(chain, (at) => intake.random(first + at), read(), space),
     );

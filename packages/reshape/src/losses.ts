@@ -2,7 +2,7 @@
 import type { RandomKey } from '#base';
 import { CellError } from '#schema';
 import type { Store } from '#store';
-import { readPages, slicesOf } from './spill/pages.ts';
+import { partsOf } from './spill/pages.ts';
 import { TASK_ROWS } from './spill/workspace.ts';
 import { without } from './steps/rows.ts';
 import type { Entry, Source, Step, StepRecord } from './steps/step.ts';
@@ -17,11 +17,7 @@ export interface Course {
 /** The rows that were lost `before` these steps or in them, as they would have come out of the last. */
 export function lostThrough({ store, steps, records, random }: Course, before: Source): Source {
   return steps.reduce<Source>((lost, step, index) => {
-    const own = slicesOf(records[index]?.lost ?? [], TASK_ROWS).map(
-      ({ pages }) =>
-        () =>
-          readPages(store, pages),
-    );
+    const own = partsOf(store, records[index]?.lost ?? [], TASK_ROWS);
     return [...carried(lost, step, random(index)), ...own];
   }, before);
 }

@@ -15,5 +15,6 @@ export { DRAIN, runLocally } from './local/run.ts';
 export { serveBatches, type ThreadData } from './local/threads.ts';
 export { type Change, diffRuns } from './read/diff.ts';
 export { isPublishedPart, isRunFile, pagesKey, RUN as RUN_RECORD } from './records/layout.ts';
+export { encodeRecords } from './records/io.ts';
 export { openEarlier } from './reuse/earlier.ts';
 export { openSteps } from './steps/steps.ts';

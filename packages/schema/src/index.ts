@@ -23,3 +23,4 @@ export * from './run-config.ts';
 export * from './score.ts';
 export { folderName, positiveInt } from './config/scalars.ts';
 export * from './usage.ts';
+export * from './with-seed.ts';

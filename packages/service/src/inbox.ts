@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { isRow, type Row, type Value } from '#base';
-import { asJobDocument, checkDocumentSize, InvalidJobError, type Job, parseDocument } from '#schema';
+import { isRow } from '#base';
+import { asJobDocument, checkDocumentSize, InvalidJobError, type Job, parseDocument, withSeed } from '#schema';
 import type { Store } from '#store';
 import { MOST_UPLOAD_BYTES } from './host.ts';
 import { newRunId } from './names.ts';
@@ -65,21 +65,10 @@ async function standingJob(store: Store, folder: string, seedPath: string): Prom
       message: 'has no job.yaml or job.json; add one and upload the file again',
     });
   }
-  return parseRequestedJob(withSeed(asJobDocument(await parseDocument(file.body, key)), seedPath));
-}
-
-/** Points the first stage at the file. Of the seed that the job gives, only the way to read and sample it is kept. */
-function withSeed(holder: Row, path: string): Row {
-  const seeded = (value: Value | undefined): Value => (isRow(value) ? withSeed(value, path) : (value ?? null));
-  if (Array.isArray(holder.stages))
-    return { ...holder, stages: holder.stages.map((s, i) => (i === 0 ? seeded(s) : s)) };
-  if ('config' in holder) return { ...holder, config: seeded(holder.config) };
-  if ('data_designer' in holder) return { ...holder, data_designer: seeded(holder.data_designer) };
-  if (!('columns' in holder)) return holder;
-  const given = isRow(holder.seed_config) ? holder.seed_config : {};
-  const options = isRow(given.source) && given.source.read_options;
-  const source = { seed_type: 'local', path, ...(options ? { read_options: options } : {}) };
-  return { ...holder, seed_config: { ...given, source } };
+  const job = asJobDocument(await parseDocument(file.body, key));
+  if (!Array.isArray(job.stages)) return parseRequestedJob(withSeed(job, seedPath));
+  const stages = job.stages.map((stage, index) => (index === 0 && isRow(stage) ? withSeed(stage, seedPath) : stage));
+  return parseRequestedJob({ ...job, stages });
 }
 
 async function keepCopy(store: Store, { key, tag }: Upload, copy: string): Promise<void> {

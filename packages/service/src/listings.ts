@@ -1,25 +1,21 @@
 import * as z from 'zod';
-import { collect, mapOrdered, stringifyJson } from '#base';
-import { pagesKey, type RunFile, type RunFolder } from '#run';
+import { collect, mapOrdered } from '#base';
+import { encodeRecords, pagesKey, type RunFile, type RunFolder } from '#run';
 import { FanmillError, type FilteredRow, StoreError, type TerminalFailure, type UnresolvedSlot } from '#schema';
 import type { FilesPage, RunsPage } from './messages.ts';
 import { isRunId, runPrefix } from './names.ts';
-import { decodeCursor, encodeCursor, firstOf, type PageQuery, pageOfLines } from './pages.ts';
+import { decodeCursor, type Page, pageOf, pageOfLines, type PageQuery } from './pages.ts';
 import { readEntry, runIds } from './registry.ts';
 import type { Runs } from './runs.ts';
 
 export const LINK_SECONDS = 3_600;
 const READS_AT_ONCE = 16;
 
-type Page<Name extends string, Item> = Record<Name, Item[]> & { next_cursor: string | null };
-
 export async function runsPage(runs: Runs, { limit, cursor }: PageQuery): Promise<RunsPage> {
-  const { items, more } = await firstOf(
-    runIds(runs.host.store, decodeCursor(z.string().refine(isRunId), cursor)),
-    limit,
-  );
+  const ids = runIds(runs.host.store, decodeCursor(z.string().refine(isRunId), cursor));
+  const { items, next_cursor } = await pageOf(ids, limit, (runId) => runId);
   const listed = await collect(mapOrdered(items, READS_AT_ONCE, (runId) => summaryOf(runs, runId)));
-  return { runs: listed.flat(), next_cursor: more ? encodeCursor(items.at(-1)) : null };
+  return { runs: listed.flat(), next_cursor };
 }
 
 /** Empty for a run that was deleted or damaged, which must not hide the others. */
@@ -69,22 +65,15 @@ async function spooled(
 ): Promise<string> {
   const key = pagesKey(name, (await folder.invocation()).generation);
   if ((await folder.store.stat(key)) || (await folder.result()).status === 'running') return key;
-  await folder.store.putStream(key, asLines(records()));
+  await folder.store.putStream(key, encodeRecords(records()));
   return key;
-}
-
-async function* asLines(records: AsyncIterable<unknown>): AsyncGenerator<string> {
-  for await (const record of records) yield `${stringifyJson(record)}\n`;
 }
 
 export async function filesPage(runs: Runs, runId: string, query: PageQuery & { work: boolean }): Promise<FilesPage> {
   const folder = await runs.open(runId);
   const after = decodeCursor(z.string(), query.cursor);
-  const { items, more } = await firstOf(
-    query.work ? folder.store.list('_work/', after) : folder.files(after),
-    query.limit,
-  );
-  return { files: await linked(runs, runId, items), next_cursor: more ? encodeCursor(items.at(-1)?.key) : null };
+  const files = query.work ? folder.store.list('_work/', after) : folder.files(after);
+  return linked(runs, runId, await pageOf(files, query.limit, ({ key }) => key));
 }
 
 export async function partsPage(
@@ -93,19 +82,15 @@ export async function partsPage(
   query: PageQuery & { stage?: string; processor?: string },
 ): Promise<FilesPage> {
   const folder = await runs.open(runId);
-  const { items, more } = await firstOf(
-    folder.parts(query.stage, decodeCursor(z.int().min(0), query.cursor), query.processor),
-    query.limit,
-  );
-  return { files: await linked(runs, runId, items), next_cursor: more ? encodeCursor(items.at(-1)?.next) : null };
+  const parts = folder.parts(query.stage, decodeCursor(z.int().min(0), query.cursor), query.processor);
+  return linked(runs, runId, await pageOf(parts, query.limit, ({ next }) => next));
 }
 
-function linked({ host }: Runs, runId: string, files: RunFile[]): Promise<FilesPage['files']> {
-  return Promise.all(
-    files.map(async ({ key, size }) => ({
-      path: key,
-      size,
-      url: await host.links.download(`${runPrefix(runId)}/${key}`, LINK_SECONDS),
-    })),
-  );
+async function linked({ host }: Runs, runId: string, page: Page<'items', RunFile>): Promise<FilesPage> {
+  const files = page.items.map(async ({ key, size }) => ({
+    path: key,
+    size,
+    url: await host.links.download(`${runPrefix(runId)}/${key}`, LINK_SECONDS),
+  }));
+  return { files: await Promise.all(files), next_cursor: page.next_cursor };
 }

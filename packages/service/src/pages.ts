@@ -11,6 +11,8 @@ export interface PageQuery {
   cursor?: string;
 }
 
+export type Page<Name extends string, Item> = Record<Name, Item[]> & { next_cursor: string | null };
+
 export function encodeCursor(place: unknown): string {
   return Buffer.from(JSON.stringify(place)).toString('base64url');
 }
@@ -28,24 +30,24 @@ function foreignCursor(): Refusal {
   return new Refusal('invalid_request', 'The cursor is not a "next_cursor" that this route gave.');
 }
 
-/** The first items, and whether more follow. */
-export async function firstOf<T>(items: AsyncIterable<T>, limit: number): Promise<{ items: T[]; more: boolean }> {
-  const taken: T[] = [];
-  for await (const item of items) {
-    if (taken.length === limit) return { items: taken, more: true };
-    taken.push(item);
+/** The first items. If more follow, the cursor holds the place of the last. */
+export async function pageOf<T>(
+  all: AsyncIterable<T>,
+  limit: number,
+  placeOf: (last: T) => unknown,
+): Promise<Page<'items', T>> {
+  const items: T[] = [];
+  for await (const item of all) {
+    if (items.length === limit) return { items, next_cursor: encodeCursor(placeOf(items.at(-1) as T)) };
+    items.push(item);
   }
-  return { items: taken, more: false };
+  return { items, next_cursor: null };
 }
 
 const linePlace = z.tuple([z.int().min(0), z.string()]);
 
 /** One page of a JSON Lines file. The cursor is a byte offset, so the last page costs what the first does. */
-export async function pageOfLines(
-  store: Store,
-  key: string,
-  query: PageQuery,
-): Promise<{ items: PlainValue[]; next_cursor: string | null }> {
+export async function pageOfLines(store: Store, key: string, query: PageQuery): Promise<Page<'items', PlainValue>> {
   const file = await store.stat(key);
   const [start, tag] = decodeCursor(linePlace, query.cursor) ?? [0, file?.tag];
   if (tag !== file?.tag) {

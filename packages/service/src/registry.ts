@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { stringifyJson } from '#base';
 import { StoreError } from '#schema';
@@ -15,7 +15,7 @@ const entrySchema = z.object({ run_id: z.string(), source: z.string().nullable()
 export type Entry = z.output<typeof entrySchema>;
 
 export function digest(value: unknown): string {
-  return createHash('sha256').update(stringifyJson(value)).digest('hex');
+  return hash('sha256', stringifyJson(value));
 }
 
 /** The first request under a key fixes a value. Every repeat gets that value, and any other request is refused. */

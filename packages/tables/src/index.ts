@@ -1,7 +1,7 @@
 export type { ByteSource } from './byte-source.ts';
 export { textLength } from './cells.ts';
 export { Changes } from './export/changes.ts';
-export { cellAt, type Picked, pickColumn, pickColumns, pickedPages } from './export/columns.ts';
+export { type Picked, pickColumn, pickColumns, pickedPages } from './export/columns.ts';
 export { type ExportFormat, exportRows } from './export/rows.ts';
 export { openParquet } from './parquet/open.ts';
 export { openSeed } from './sources/open-seed.ts';

@@ -1,14 +1,15 @@
 import {
   BOOL,
-  FLOAT,
   type FieldType,
+  FLOAT,
   getOwn,
   INT,
   JSON_TEXT,
   listOf,
   type Row,
-  STRING,
   setOwn,
+  STRING,
+  sum,
   type Value,
   WholeFloat,
 } from '#base';
@@ -150,7 +151,5 @@ export function valueType(shape: Shape): FieldType {
 export function absentKeys(shape: Shape): number {
   if (shape.seen === Seen.list) return shape.item ? absentKeys(shape.item) : 0;
   if (shape.seen !== Seen.struct) return 0;
-  const absent = ([, member]: [string, Shape]): number =>
-    (shape.objects ?? 0) - (member.present ?? 0) + absentKeys(member);
-  return membersOf(shape).reduce((sum, member) => sum + absent(member), 0);
+  return sum(membersOf(shape), ([, member]) => (shape.objects ?? 0) - (member.present ?? 0) + absentKeys(member));
 }

@@ -1,14 +1,5 @@
 import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
-import {
-  type FieldType,
-  mapValues,
-  messageOf,
-  type PlainRow,
-  type PlainValue,
-  setOwn,
-  type Value,
-  WholeFloat,
-} from '#base';
+import { type FieldType, messageOf, type PlainRow, type PlainValue, setOwn, type Value, withPlainNumbers } from '#base';
 import { asObject, discriminatorOf, mapSubschemas } from './document.ts';
 import { describeFaults, type Faults, nullAt, propertyNames } from './faults.ts';
 import { fieldTypeOf } from './field-type.ts';
@@ -114,12 +105,4 @@ function errorsWithoutNulls(validate: ValidateFunction, value: Value, names: Rea
   if (errorsOf(validate, value).length === 0) return [];
   const others = errors.filter((_, index) => !nulls[index]);
   return others.length > 0 ? others : errors;
-}
-
-/** Ajv knows only JavaScript numbers. The value that is kept stays exact. */
-function withPlainNumbers(value: Value): unknown {
-  if (typeof value === 'bigint') return Number(value);
-  if (typeof value !== 'object' || value === null) return value;
-  if (value instanceof WholeFloat) return value.value;
-  return Array.isArray(value) ? value.map(withPlainNumbers) : mapValues(value, withPlainNumbers);
 }

@@ -1,4 +1,4 @@
-import { getOwn, isRow, mapValues, type PlainRow, type PlainValue } from '#base';
+import { followPointer, isRow, mapValues, type PlainRow, type PlainValue } from '#base';
 
 const HOLDS_ONE = [
   'items',
@@ -39,13 +39,7 @@ export function mapSubschemas(schema: PlainRow, map: (subschema: PlainValue, key
 
 /** Follows a `$ref` that is a JSON pointer into the same document. */
 export function resolveRef(root: PlainRow, ref: PlainValue | undefined): PlainRow | undefined {
-  if (typeof ref !== 'string' || !/^#(?:\/|$)/.test(ref)) return undefined;
-  let target: PlainValue | undefined = root;
-  for (const step of ref.split('/').slice(1)) {
-    const key = decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~');
-    target = typeof target === 'object' && target !== null ? getOwn(target as PlainRow, key) : undefined;
-  }
-  return asObject(target);
+  return asObject(followPointer(root, ref));
 }
 
 /** The schemas with all that they pull in: by `$ref`, `allOf` and whatever `more` names. */

@@ -1,11 +1,11 @@
-import { type Field, type Row, setOwn } from '#base';
+import { type Field, firstRepeat, namesOf, pickCells, type Row, setOwn } from '#base';
 import type { ProcessorConfig } from '#schema';
 import type { CompileContext, OutputRows, OutputTable } from '../column.ts';
 import { dropStep, namesToDrop } from './drop-columns.ts';
 import type { Findings } from './findings.ts';
 import { pluginProcessor } from './plugin-processor.ts';
 import { schemaTransform } from './schema-transform.ts';
-import { project, type SideTable, type Step } from './step.ts';
+import type { SideTable, Step } from './step.ts';
 
 /** A list of processors over one table. */
 export interface Chain {
@@ -79,9 +79,10 @@ function sideRows(parts: readonly SideTable[], seen: Map<SideTable, OutputRows>,
 export function compileChain(spec: ChainSpec, context: CompileContext, findings: Findings): Chain {
   const steps = compileSteps(spec, context, findings);
   const fields = steps.at(-1)?.fields ?? spec.input;
+  const names = namesOf(fields);
   const sides = sideTables(steps);
   const dropped = steps.flatMap(({ side }) => (side?.name === null ? side.fields.map(({ name }) => name) : []));
-  const twice = dropped.find((name, index) => dropped.indexOf(name) < index);
+  const twice = firstRepeat(dropped);
   if (twice !== undefined) {
     findings.problem(spec.path, `"${twice}" is dropped, added again and dropped again. Add it under another name.`);
   }
@@ -101,7 +102,7 @@ export function compileChain(spec: ChainSpec, context: CompileContext, findings:
         if (step.change) batch = await step.change(batch);
       }
       const { rows, sources } = batch;
-      const main = dropsColumns ? rows.map((row) => project(row, fields)) : rows;
+      const main = dropsColumns ? rows.map((row) => pickCells(row, names)) : rows;
       return [
         { rows: main, sources },
         ...[...sides.values()].map((parts) => ({ rows: sideRows(parts, seen, batch), sources })),

@@ -1,6 +1,6 @@
-import { type Field, suggest } from '#base';
+import { type Field, namesOf, pickCells, suggest } from '#base';
 import type { Findings } from './findings.ts';
-import { project, type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 function segmentSource(segment: string): string {
   return segment.replace(/\[(!?)([^\]]+)\]|[^\w\s]/gu, (token: string, negated?: string, members?: string) => {
@@ -9,7 +9,10 @@ function segmentSource(segment: string): string {
   });
 }
 
-/** A shell glob. Each middle segment matches at its first chance and is never retried, so time stays linear. */
+/**
+ * A shell glob. Each middle segment matches at its first chance and is never retried, so time stays linear.
+ * picomatch's patterns backtrack, and every job would have to load it, since compiling is synchronous.
+ */
 function globMatcher(glob: string): (name: string) => boolean {
   const [first, ...rest] = glob.split('*').map(segmentSource);
   const middle = rest.slice(0, -1).map((segment, index) => `(?=(.*?${segment}))(?:\\${index + 1})`);
@@ -45,5 +48,6 @@ export function dropStep(names: readonly string[], input: readonly Field[], pres
   const dropped = input.filter(({ name }) => names.includes(name));
   const fields = input.filter((field) => !dropped.includes(field));
   if (!preserve || dropped.length === 0) return { fields };
-  return { fields, side: { name: null, fields: dropped, rowFrom: (row) => project(row, dropped) } };
+  const columns = namesOf(dropped);
+  return { fields, side: { name: null, fields: dropped, rowFrom: (row) => pickCells(row, columns) } };
 }

@@ -14,14 +14,8 @@ function repeatedNames(specs: readonly ChainSpec[]): Problem[] {
     processors.flatMap(({ name }, index) => {
       const isRepeat = taken.has(name.toLowerCase());
       taken.add(name.toLowerCase());
-      return isRepeat
-        ? [
-            {
-              path: `${path}[${index}].name`,
-              message: `Another processor of this stage is named "${name}". Rename one.`,
-            },
-          ]
-        : [];
+      const message = `Another processor of this stage is named "${name}". Rename one.`;
+      return isRepeat ? { path: `${path}[${index}].name`, message } : [];
     }),
   );
 }

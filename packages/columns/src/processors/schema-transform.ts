@@ -1,19 +1,21 @@
 import {
   BOOL,
   conformRow,
-  FLOAT,
   type Field,
   type FieldType,
+  FLOAT,
   INT,
   isRow,
   JSON_TEXT,
   listOf,
+  namesOf,
+  pickCells,
   type Random,
-  type Row,
   randomAt,
   randomKey,
-  STRING,
+  type Row,
   setOwn,
+  STRING,
   stringifyJson,
   suggest,
   type Value,
@@ -23,7 +25,7 @@ import { Halt } from '#schema';
 import { compileTemplate, RenderError, type RenderOptions, type Template, TemplateSyntaxError } from '#template';
 import { commonType } from '../common-type.ts';
 import type { Findings } from './findings.ts';
-import { project, type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 type Fill = (row: Row, options: RenderOptions) => Value;
 
@@ -133,13 +135,10 @@ export function schemaTransform(
   const fields = fieldsOf(template);
   if (fields.length === 0)
     findings.problem(`${path}.template`, 'Give the template at least one key: each becomes a column.');
-  const fill = compileObject(template, `${path}.template`, {
-    processor: name,
-    columns: input.map((field) => field.name),
-    findings,
-  });
+  const columns = namesOf(input);
+  const fill = compileObject(template, `${path}.template`, { processor: name, columns, findings });
   const rowFrom = (row: Row): Row => {
-    const visible = project(row, input);
+    const visible = pickCells(row, columns);
     // The `random` filter follows from the row's content, so a repeated batch writes the same table.
     let stream: Random | undefined;
     const random = (): Random => (stream ??= randomAt(randomKey(name, stringifyJson(visible)), 0));

@@ -1,4 +1,4 @@
-import { type Field, getOwn, type Row, setOwn } from '#base';
+import type { Field, Row } from '#base';
 import type { OutputRows } from '../column.ts';
 
 /** A data set that a step writes beside the main one. */
@@ -17,10 +17,4 @@ export interface Step {
   side?: SideTable;
   /** Only plugins change rows: to drop a column is to stop naming it in `fields`. */
   change?(batch: OutputRows): Promise<OutputRows>;
-}
-
-export function project(row: Row, fields: readonly Field[]): Row {
-  const projected: Row = {};
-  for (const { name } of fields) setOwn(projected, name, getOwn(row, name) ?? null);
-  return projected;
 }

@@ -1,5 +1,5 @@
 /** Cells as numbers, text and categories. */
-import { stringifyJson, type Value, WholeFloat } from '#base';
+import { asText, type Value, WholeFloat } from '#base';
 import { type NumbersSketch, sketchNumbers } from './numbers.ts';
 import type { Category } from './tally.ts';
 
@@ -19,11 +19,7 @@ export function numberOf(value: Value): number {
   return typeof value === 'object' ? Number.NaN : Number(value);
 }
 
-export function textOf(value: Value): string {
-  return typeof value === 'string' ? value : stringifyJson(value);
-}
-
 export function categoryOf(value: Value): Category {
   const number = typeof value === 'number' || value instanceof WholeFloat ? numberOf(value) : Number.NaN;
-  return Number.isFinite(number) ? number : textOf(value);
+  return Number.isFinite(number) ? number : asText(value);
 }

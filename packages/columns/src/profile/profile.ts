@@ -1,4 +1,4 @@
-import { mapValues, type PlainRow, type PlainValue, type Value, WholeFloat } from '#base';
+import { type PlainRow, type PlainValue, withPlainNumbers } from '#base';
 import { Distinct } from './distinct.ts';
 import { judgeProfile } from './judges.ts';
 import { mergeNumbers } from './numbers.ts';
@@ -7,14 +7,6 @@ import type { ColumnSketch } from './sketch.ts';
 import { type Merged, statisticsOf } from './statistics.ts';
 import { mergeTallies } from './tally.ts';
 import { describeValues, mergeValues, type ValuesSketch } from './values.ts';
-
-/** `parseJson` reads some of a sketch's numbers as marked floats, and the largest as bigints. */
-function withPlainNumbers(value: Value): PlainValue {
-  if (typeof value === 'bigint') return Number(value);
-  if (typeof value !== 'object' || value === null) return value;
-  if (value instanceof WholeFloat) return value.value;
-  return Array.isArray(value) ? value.map(withPlainNumbers) : mapValues(value, withPlainNumbers);
-}
 
 function mergeInto(column: Merged, sketch: ColumnSketch): void {
   column.records += sketch.records;

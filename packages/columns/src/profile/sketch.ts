@@ -1,10 +1,10 @@
-import { type Field, type FieldType, isRow, type PlainValue, type Row, type Value } from '#base';
+import { asText, type Field, type FieldType, isRow, type PlainValue, type Row, type Value } from '#base';
 import type { ColumnConfig, ProfilerConfig } from '#schema';
 import { arrowTypeName } from '#tables';
 import type { Column } from '../column.ts';
 import { Distinct, type DistinctSketch } from './distinct.ts';
 import { hashValue } from './hash.ts';
-import { categoryOf, numberOf, sketchMeasures, textOf } from './measures.ts';
+import { categoryOf, numberOf, sketchMeasures } from './measures.ts';
 import type { NumbersSketch } from './numbers.ts';
 import { type ScoreSketch, sketchScore } from './scores.ts';
 import { type Tally, tallyOf } from './tally.ts';
@@ -72,7 +72,7 @@ function isValid(value: Value): boolean {
 function detailsOf(config: ColumnConfig, values: readonly Value[]): Partial<ColumnSketch> {
   if (config.column_type === 'validation') return { valid: values.filter(isValid).length };
   if (config.column_type.startsWith('llm-')) {
-    return { tokens: sketchMeasures(values, (value) => tokensIn(Buffer.byteLength(textOf(value)))) };
+    return { tokens: sketchMeasures(values, (value) => tokensIn(Buffer.byteLength(asText(value)))) };
   }
   if (config.column_type !== 'sampler' || NOT_DESCRIBED.has(config.sampler_type)) return {};
   if (config.sampler_type.endsWith('category')) return { tally: tallyOf(values.map(categoryOf)) };

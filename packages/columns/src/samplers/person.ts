@@ -1,4 +1,4 @@
-import { conformRow, type Field, messageOf, type Row, STRING, suggest, type Value } from '#base';
+import { conformRow, type Field, messageOf, namesOf, type Row, STRING, suggest, type Value } from '#base';
 import { type SamplerParams, StoreError } from '#schema';
 import { openParquet } from '#tables';
 import { pythonText } from '#template';
@@ -102,16 +102,8 @@ export const person: Builder<'person'> = async (params, site) => {
       `${locale}.parquet has no persona column. Turn this off, or use a file that has.`,
     );
   }
-  const filters = filtersOf(
-    params,
-    file.columns.map(({ name }) => name),
-    site.path,
-  );
-  const people = new PersonaFile(
-    file,
-    filters,
-    stored.map(({ name }) => name),
-  );
+  const filters = filtersOf(params, namesOf(file.columns), site.path);
+  const people = new PersonaFile(file, filters, namesOf(stored));
   const found = await people.count(1).catch((error: unknown) => unreadable(error, locale, site.path));
   if (found === 0) {
     refuse(site.path, `Nobody in ${locale}.parquet matches. Widen sex, city, age_range or select_field_values.`);

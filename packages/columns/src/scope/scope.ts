@@ -1,4 +1,4 @@
-import { type Field, getOwn, type Row, suggest } from '#base';
+import { type Field, pickCells, type Row, suggest } from '#base';
 import type { CellTask, GroupTask, InstantTask } from '#scheduler';
 import { CellError, type Config, type ModelConfig, type Problem, type Warning } from '#schema';
 import {
@@ -149,14 +149,10 @@ export class ColumnScope {
     const visible = [...this.parent.given, ...earlier, ...template.names];
     return {
       ...template,
-      render: (row, options) => template.render(narrowRow(row, visible), options),
-      isTrue: (row, options) => template.isTrue(narrowRow(row, visible), options),
+      render: (row, options) => template.render(pickCells(row, visible), options),
+      isTrue: (row, options) => template.isTrue(pickCells(row, visible), options),
     };
   }
-}
-
-export function narrowRow(row: Row, names: readonly string[]): Row {
-  return Object.fromEntries(names.map((name) => [name, getOwn(row, name) ?? null]));
 }
 
 export function renderOptions(field: string, cell: RenderCell): RenderOptions {

@@ -1,5 +1,5 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
-import { stringifyJson } from '#base';
+import { stringifyJson, sum } from '#base';
 import type { ContentPart } from '#models';
 
 type Part = Extract<ContentPart, { type: 'text' | 'image_url' }>;
@@ -20,7 +20,7 @@ export function resultOf({ content, structuredContent }: CallToolResult): ToolRe
 
 export function sizeOf(result: ToolResult): number {
   if (typeof result === 'string') return result.length;
-  return result.reduce((size, part) => size + (part.type === 'text' ? part.text : part.image_url.url).length, 0);
+  return sum(result, (part) => (part.type === 'text' ? part.text : part.image_url.url).length);
 }
 
 /** Base64 means nothing to a model as text, and is billed by the token. */

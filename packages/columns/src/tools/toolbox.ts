@@ -1,4 +1,4 @@
-import { messageOf, suggest } from '#base';
+import { firstRepeat, messageOf, namesOf, suggest } from '#base';
 import { type McpProvider, resolveKey, type ToolConfig } from '#schema';
 import type { CompileContext } from '../column.ts';
 import { ToolServer } from './tool-server.ts';
@@ -27,11 +27,8 @@ export class Toolbox {
     const index = this.#configs.findLastIndex(({ tool_alias }) => tool_alias === alias);
     const config = this.#configs[index];
     if (!config) {
-      const advice =
-        suggest(
-          alias,
-          this.#configs.map(({ tool_alias }) => tool_alias),
-        ) || ' Add it to tool_configs.';
+      const aliases = this.#configs.map(({ tool_alias }) => tool_alias);
+      const advice = suggest(alias, aliases) || ' Add it to tool_configs.';
       refuse(`there is no tool config with the alias "${alias}".${advice}`);
       return null;
     }
@@ -48,7 +45,7 @@ export class Toolbox {
   }
 
   #compile(config: ToolConfig, path: string): Tools | null {
-    const repeated = config.allow_tools?.find((name, index, all) => all.indexOf(name) < index);
+    const repeated = firstRepeat(config.allow_tools ?? []);
     if (repeated !== undefined) this.#problem(`${path}.allow_tools`, `"${repeated}" is listed twice. Remove one.`);
     if (this.#context.simulate) return null;
     const servers = config.providers.flatMap((name, index) => this.#server(name, `${path}.providers[${index}]`) ?? []);
@@ -59,11 +56,7 @@ export class Toolbox {
     const providers = this.#context.operator.mcp_providers;
     const provider = providers.find((candidate) => candidate.name === name);
     if (!provider) {
-      const advice =
-        suggest(
-          name,
-          providers.map((known) => known.name),
-        ) || ' Add it to mcp_providers in the providers file.';
+      const advice = suggest(name, namesOf(providers)) || ' Add it to mcp_providers in the providers file.';
       this.#problem(path, `there is no MCP provider "${name}".${advice}`);
     } else if (!this.#servers.has(name)) {
       this.#servers.set(name, new ToolServer(provider, this.#keyOf(provider, path)));

@@ -5,6 +5,7 @@ import {
   fromPlain,
   isRow,
   messageOf,
+  pickCells,
   type PlainRow,
   type Row,
   TypeMismatch,
@@ -13,7 +14,7 @@ import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
 import { callPlugin, findPlugin, inputFor } from '../scope/plugin-calls.ts';
 import type { ColumnContext, ColumnPlugin } from '../plugins.ts';
-import { type ColumnScope, type Draft, narrowRow } from '../scope/scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 import { typeOfSpec } from '../type-spec.ts';
 import { compilePluginModels } from './custom-models.ts';
 
@@ -37,7 +38,7 @@ export async function draftCustom(config: Config, scope: ColumnScope): Promise<D
   let visible: string[] | undefined;
   const inputOf = (row: Row): PlainRow => {
     visible ??= [...seed_fields.map((field) => field.name), ...scope.alsoWaitsFor, ...required_columns];
-    return convert(narrowRow(row, visible));
+    return convert(pickCells(row, visible));
   };
   const contextOf = (cell: Cell): ColumnContext & { name: string } => ({
     name: config.name,

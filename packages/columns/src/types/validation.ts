@@ -1,7 +1,7 @@
-import type { Row } from '#base';
+import { pickCells, type Row } from '#base';
 import { CellError, type ColumnConfigOf } from '#schema';
 import type { Cell } from '../column.ts';
-import { type ColumnScope, type Draft, narrowRow } from '../scope/scope.ts';
+import type { ColumnScope, Draft } from '../scope/scope.ts';
 import { callableValidator } from '../validators/callable.ts';
 import { codeValidator } from '../validators/code.ts';
 import { remoteValidator } from '../validators/remote.ts';
@@ -17,7 +17,7 @@ export async function draftValidation(config: Config, scope: ColumnScope): Promi
   if (!validator) return null;
   const generate = async (rows: Row[], cells: Cell[]): Promise<(Row | CellError)[]> => {
     const verdicts = await validator.judge(
-      rows.map((row) => narrowRow(row, target_columns)),
+      rows.map((row) => pickCells(row, target_columns)),
       (cells[0] as Cell).signal,
     );
     return verdicts.map((verdict) => (verdict instanceof CellError ? verdict : { [name]: verdict }));

@@ -1,4 +1,4 @@
-import { type FieldType, getOwn, type Row, setOwn, type Value } from '#base';
+import { type FieldType, getOwn, once, type Row, setOwn, type Value } from '#base';
 import type { CellError, CodeLang } from '#schema';
 import type { ColumnScope } from '../scope/scope.ts';
 import { loadPythonCheck, PYTHON_VERDICT } from './python.ts';
@@ -20,11 +20,11 @@ export async function codeValidator(
   if (!checker) return null;
   const distinct = [...new Set(targets)];
   const fields = distinct.map((name) => ({ name, type: checker.type }));
-  let loading: Promise<Check> | undefined;
+  const load = once(checker.load);
   return {
     type: distinct.length === 1 ? checker.type : { kind: 'struct', fields },
     async judge(records) {
-      const check = await (loading ??= checker.load());
+      const check = await load();
       return records.map((record) => judgeRecord(record, distinct, check));
     },
   };
@@ -33,7 +33,7 @@ export async function codeValidator(
 async function checkerFor(
   language: CodeLang,
   scope: ColumnScope,
-): Promise<{ type: FieldType; load(): Promise<Check> } | null> {
+): Promise<{ type: FieldType; load: () => Promise<Check> } | null> {
   if (language === 'python') return { type: PYTHON_VERDICT, load: loadPythonCheck };
   if (!isSqlDialect(language)) {
     scope.problem(

@@ -1,5 +1,5 @@
 import type { Diagnostic, Workspace } from '@astral-sh/ruff-wasm-nodejs';
-import { BOOL, FLOAT, type FieldType, float, INT, listOf, type Row, STRING, structOf } from '#base';
+import { BOOL, type FieldType, FLOAT, float, INT, listOf, type Row, STRING, structOf, sum } from '#base';
 
 export const PYTHON_VERDICT: FieldType = structOf({
   is_valid: BOOL,
@@ -46,7 +46,7 @@ function lint(workspace: Workspace, code: string): Row {
     }))
     .sort((a, b) => SEVERITIES.indexOf(a.type) - SEVERITIES.indexOf(b.type) || a.line - b.line);
   const worst = messages[0]?.type ?? 'none';
-  const penalty = messages.reduce((sum, { type }) => sum + (type === 'error' ? 5 : 1), 0);
+  const penalty = sum(messages, ({ type }) => (type === 'error' ? 5 : 1));
   return {
     is_valid: worst !== 'fatal' && worst !== 'error',
     python_linter_score: float(worst === 'fatal' ? 0 : scoreOf(penalty, workspace, code)),

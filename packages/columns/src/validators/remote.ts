@@ -1,4 +1,16 @@
-import { type Clock, conform, counted, getOwn, parseJson, sleep, stringifyJson, suggest, type Value } from '#base';
+import pLimit from 'p-limit';
+import {
+  bytesUpTo,
+  type Clock,
+  conform,
+  counted,
+  getOwn,
+  parseJson,
+  sleep,
+  stringifyJson,
+  suggest,
+  type Value,
+} from '#base';
 import { type CellDetail, CellError, checkNesting, Interrupted, LIMITS, thrownErrorOf } from '#schema';
 import { TimedOut, withDeadline } from '../deadline.ts';
 import type { ColumnScope } from '../scope/scope.ts';
@@ -24,7 +36,7 @@ export async function remoteValidator(params: Params, scope: ColumnScope): Promi
   if (url === null) return null;
   const { type } = reader;
   if (simulate) return { type, judge: async (records) => records.map(() => conform({ is_valid: true }, type)) };
-  const inTurn = limitTo(params.max_parallel_requests);
+  const inTurn = pLimit(params.max_parallel_requests);
   return {
     type,
     async judge(records, signal) {
@@ -44,23 +56,6 @@ function endpointOf(given: string, scope: ColumnScope): string | null {
       suggest(given, Object.keys(validators)),
   );
   return null;
-}
-
-/** Runs at most `width` pieces of work at once, in the order in which they came. */
-function limitTo(width: number): <T>(work: () => Promise<T>) => Promise<T> {
-  const waiting: (() => void)[] = [];
-  let free = width;
-  return async (work) => {
-    if (free > 0) free--;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else free++;
-    }
-  };
 }
 
 async function postWithRetries(
@@ -106,14 +101,9 @@ async function post(url: string, body: string, signal: AbortSignal): Promise<{ r
 }
 
 async function readText({ body }: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    size += chunk.length;
-    if (size > LIMITS.replyBytes) throw refusal(`sent more than ${LIMITS.replyBytes / 2 ** 20} MiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  const bytes = await bytesUpTo(body, LIMITS.replyBytes);
+  if (!bytes) throw refusal(`sent more than ${LIMITS.replyBytes / 2 ** 20} MiB`);
+  return bytes.toString();
 }
 
 function readJson(text: string): Value {

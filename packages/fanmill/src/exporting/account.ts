@@ -42,17 +42,10 @@ export function accountTable(
     taken.add(name);
     return { ...field, name, source: field.name, inSeed, inOutput };
   };
+  const isIn = (fields: Field[], field: Field): boolean => fields.some((other) => isSame(field, other));
   const columns = [
-    ...seedFields.map((field) =>
-      column(
-        field,
-        true,
-        outputFields.some((other) => isSame(field, other)),
-      ),
-    ),
-    ...outputFields
-      .filter((field) => !seedFields.some((other) => isSame(field, other)))
-      .map((field) => column(field, false, true)),
+    ...seedFields.map((field) => column(field, true, isIn(outputFields, field))),
+    ...outputFields.filter((field) => !isIn(seedFields, field)).map((field) => column(field, false, true)),
   ];
   const rowOf = (seed: Row, { status, stage, column: lostAt, reason, cells }: Line): Row => {
     const row: Row = { _status: status, _stage: stage, _column: lostAt, _reason: reason };

@@ -2,11 +2,11 @@ import { createWriteStream, existsSync, statSync } from 'node:fs';
 import { basename, dirname, resolve, sep } from 'node:path';
 import type { Field, Row } from '#base';
 import { isRunFile } from '#run';
-import { InvalidJobError } from '#schema';
+import { InvalidJobError, parseWith } from '#schema';
 import { openStore } from '#store';
 import { Changes, type ExportFormat, exportRows, pickColumn, pickColumns, pickedPages } from '#tables';
 import type { RunHandle } from '../backend.ts';
-import { checkExportOptions, type Exported, type ExportOptions, formatOf, unknownOptions } from './options.ts';
+import { type Exported, type ExportOptions, formatOf, optionsSchema, unknownOptions } from './options.ts';
 import { splitBy } from './split.ts';
 import { checkFolder, isUrl } from '../load/file.ts';
 
@@ -44,7 +44,7 @@ export async function exportToFile(handle: RunHandle, file: string, options: Exp
 }
 
 async function tableOf(handle: RunHandle, options: ExportOptions, changes: Changes): Promise<Table> {
-  checkExportOptions(options);
+  parseWith(optionsSchema, options);
   const { stage, processor } = options;
   const { details } = handle;
   if (!options.account && processor === undefined)
@@ -73,10 +73,8 @@ type Placed = Pick<RunHandle, 'location'>;
 
 function isFileOf({ location }: Placed, file: string): boolean {
   if (location === null) return false;
-  const [folder, path] = [location, file].map((name) => (isUrl(name) ? name : resolve(name).replaceAll(sep, '/'))) as [
-    string,
-    string,
-  ];
+  const inFull = (name: string): string => (isUrl(name) ? name : resolve(name).replaceAll(sep, '/'));
+  const [folder, path] = [inFull(location), inFull(file)];
   return path.startsWith(`${folder}/`) && isRunFile(path.slice(folder.length + 1));
 }
 

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import * as z from 'zod';
 import { suggest } from '#base';
-import { InvalidJobError, parseWith, type Warning } from '#schema';
+import { InvalidJobError, type Warning } from '#schema';
 import type { ExportFormat } from '#tables';
 
 export const EXPORT_FORMATS = ['jsonl', 'csv', 'parquet', 'xlsx'] as const satisfies ExportFormat[];
@@ -31,7 +31,7 @@ export interface Exported {
   warnings: Warning[];
 }
 
-const optionsSchema = z
+export const optionsSchema = z
   .object({
     stage: z.string(),
     processor: z.string(),
@@ -59,10 +59,6 @@ export function unknownOptions(options: ExportOptions): Warning[] {
       count: 1,
       message: `export has no option "${key}", and ignored it.${suggest(key, KEYS)}`,
     }));
-}
-
-export function checkExportOptions(options: ExportOptions): void {
-  parseWith(optionsSchema, options);
 }
 
 export function formatOf(file: string, { format }: ExportOptions): ExportFormat {

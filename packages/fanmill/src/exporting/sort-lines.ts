@@ -2,7 +2,7 @@ import { appendFile, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import TinyQueue from 'tinyqueue';
-import { openStore, readLines } from '#store';
+import { joinLines, openStore, readLines } from '#store';
 
 const HELD_CHARACTERS = 4 * 2 ** 20;
 
@@ -24,19 +24,15 @@ export async function* sortLines(
       held.sort();
       if (files.length === 0 || (held[0] as string) < last) files.push(join(folder, String(files.length)));
       last = held.at(-1) as string;
-      await appendFile(files.at(-1) as string, `${held.join('\n')}\n`);
+      await appendFile(files.at(-1) as string, joinLines(held));
       [held, characters] = [[], 0];
     }
-    readers = files.map(linesOf);
+    readers = files.map((file) => readLines(openStore(dirname(file)), basename(file)));
     yield* merged([...readers, held.sort().values()]);
   } finally {
     await Promise.all(readers.map((reader) => reader.return(undefined)));
     if (folder) await rm(folder, { recursive: true, force: true });
   }
-}
-
-async function* linesOf(file: string): AsyncGenerator<string> {
-  yield* readLines(openStore(dirname(file)), basename(file));
 }
 
 async function* merged(sources: (AsyncIterator<string> | Iterator<string>)[]): AsyncGenerator<string> {

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
-import { counted, type Row, stringifyJson } from '#base';
+import { asText, counted, type Row, stringifyJson, valueAt } from '#base';
 import { InvalidJobError } from '#schema';
-import { cellAt, type Picked } from '#tables';
+import type { Picked } from '#tables';
 
 const MOST_LABELS = 100;
 const LONGEST_LABEL = 60;
@@ -14,13 +14,10 @@ export interface Share {
 /** The rows of each label, with a file's name for them. Each share is a pass of its own, so that memory stays flat. */
 export async function splitBy(column: Picked, pages: Share['pages'], file: string): Promise<Share[]> {
   const refuse = (message: string): InvalidJobError => new InvalidJobError({ path: 'split_by', message });
-  const labelOf = (row: Row): string => stringifyJson(cellAt(row, column));
+  const labelOf = (row: Row): string => stringifyJson(valueAt(row, column.path));
   const labels = new Map<string, string>();
   for await (const rows of pages()) {
-    for (const row of rows) {
-      const label = cellAt(row, column);
-      labels.set(labelOf(row), typeof label === 'string' ? label : labelOf(row));
-    }
+    for (const row of rows) labels.set(labelOf(row), asText(valueAt(row, column.path)));
     if (labels.size > MOST_LABELS)
       throw refuse(`"${column.name}" has more than ${counted(MOST_LABELS, 'label')}; name a column with fewer`);
   }

@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { messageOf, type Value } from '#base';
+import { bytesUpTo, messageOf, type Value } from '#base';
 import { checkDocumentSize, InvalidJobError, LIMITS, parseDocument, type Problem } from '#schema';
 
 const FILE_FAULTS: Record<string, string> = {
@@ -17,6 +17,7 @@ export function readDocument(path: string, note?: (message: string) => void): Pr
   return parseDocument(readUpTo(path, LIMITS.jobBytes + 1), path, note);
 }
 
+/** `readFile` has no limit, and a pipe has no size to check first. */
 function readUpTo(path: string, limit: number): Uint8Array {
   const bytes = Buffer.allocUnsafeSlow(limit);
   let descriptor: number | undefined;
@@ -42,22 +43,17 @@ export async function downloadDocument(url: string, note?: (message: string) => 
   const raw = url
     .replace(/^https:\/\/github\.com\/([^/]+\/[^/]+)\/blob\//, 'https://raw.githubusercontent.com/$1/')
     .replace(/^(https:\/\/huggingface\.co\/.+?)\/blob\//, '$1/raw/');
-  const chunks: Uint8Array[] = [];
-  let size = 0;
+  let bytes: Buffer | null;
   try {
     const response = await fetch(raw, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
-    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > LIMITS.jobBytes) break;
-    }
+    bytes = await bytesUpTo(response.body, LIMITS.jobBytes);
   } catch (error) {
     const cause = (error as Error).cause ?? error;
     throw new InvalidJobError({ path: name, message: `can't be downloaded: ${messageOf(cause)}` });
   }
-  checkDocumentSize(size, name);
-  return parseDocument(Buffer.concat(chunks), name, note);
+  checkDocumentSize(bytes?.length ?? Infinity, name);
+  return parseDocument(bytes as Buffer, name, note);
 }
 
 /** Runs the user's module, and gives its default export, or else its named ones. */

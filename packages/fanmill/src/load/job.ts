@@ -13,6 +13,7 @@ import {
   plainJobSchema,
   REVIEW_FIELDS,
   stagesOf,
+  withSeed,
 } from '#schema';
 import type { JobOverrides, JobSource } from '../options.ts';
 import { downloadDocument, importModule, inFile, isUrl, isWebUrl, locate, readDocument } from './file.ts';
@@ -140,22 +141,10 @@ function applyOverrides(document: Row, [prefix, first]: [string, Row], overrides
   for (const [key, values] of Object.entries({ run_config, budget })) {
     if (values) document[key] = set(isRow(document[key]) ? { ...document[key] } : {}, `${key}.`, values);
   }
-  if (seed !== undefined && first.reshape) first.config ??= {};
-  if (seed !== undefined && isRow(first.config)) {
-    first.config = withSeed(first.config, seed);
+  const seeded = seed === undefined ? first : withSeed(first, seed);
+  if (seeded !== first) {
+    Object.assign(first, seeded);
     paths.push(`${prefix}config.seed_config.source`);
   }
   return paths;
-}
-
-/** Keeps the sampling, the selection and the read options of a seed that it replaces. */
-function withSeed(config: Row, seed: NonNullable<JobOverrides['seed']>): Row {
-  if (isRow(config.data_designer)) return { ...config, data_designer: withSeed(config.data_designer, seed) };
-  const seedConfig = isRow(config.seed_config) ? config.seed_config : {};
-  const read_options = isRow(seedConfig.source) ? seedConfig.source.read_options : undefined;
-  const source =
-    typeof seed === 'string'
-      ? { seed_type: 'local', path: seed, ...(read_options && { read_options }) }
-      : { seed_type: 'df', df: seed as Value[] };
-  return { ...config, seed_config: { ...seedConfig, source: source as Row } };
 }

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { collect, type Field, mapOrdered, type Row, suggest, toPlain, type Value } from '#base';
 import { showsRow } from '#run';
 import {
@@ -138,10 +139,10 @@ export function previewHandle(preview: Preview): RunHandle {
     outline: async () => preview.outline,
     fields: async (stage) => outputOf(stage).fields,
     metadata: async (stage) => plain(outputOf(stage).metadata),
-    rows: (stage) => each([outputOf(stage).records]),
-    failures: () => each(plain(preview.failures)),
-    unresolved: () => each(plain(preview.unresolved)),
-    filtered: () => each(plain(preview.filtered)),
+    rows: (stage) => Readable.from([outputOf(stage).records]),
+    failures: () => Readable.from(plain(preview.failures)),
+    unresolved: () => Readable.from(plain(preview.unresolved)),
+    filtered: () => Readable.from(plain(preview.filtered)),
     async explain(query) {
       const found = preview.explanations.find((one) =>
         'id' in query ? String(one.seed_record_id as string) === query.id : showsRow(one, query.row, query.stage),
@@ -152,15 +153,11 @@ export function previewHandle(preview: Preview): RunHandle {
     score: notKept,
     idColumn: notKept,
     savedScore: async () => null,
-    files: () => each([]),
+    files: () => Readable.from([]),
     cancel: async () => false,
   };
 }
 
 async function notKept(): Promise<never> {
   throw new InvalidJobError({ path: 'score', message: 'a remote preview is not kept; create a run of a few rows' });
-}
-
-async function* each<T>(items: T[]): AsyncGenerator<T> {
-  yield* items;
 }

@@ -26,7 +26,8 @@ class PassingFault extends Error {}
 
 /**
  * Sends a request and reads its reply, trying again after a throttle and, if it is safe to repeat, after a server's
- * fault or a broken connection. Redirects are not followed, so credentials go nowhere else.
+ * fault or a broken connection. Redirects are not followed, so credentials go nowhere else. undici's own retries would
+ * send one signature and one body again, and both must be made afresh.
  */
 export async function exchange<T>(
   url: URL,

@@ -5,16 +5,15 @@ import { dollars } from '../text.ts';
 import type { ColumnUsage } from '../metadata.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html } from './html.ts';
-import { Figure, meter, note, type Section, table } from './widgets.ts';
+import { Figure, meter, note, table } from './widgets.ts';
 
 type Line = ColumnUsage & { name: string };
 
 const HEADS = ['Column', 'Requests', 'Corrections', 'Tokens in', 'Tokens out', 'Cost', 'Share'];
 
-export function columnCostSection(stages: StageFacts[]): Section {
-  const section = { id: 'column-cost', title: 'Cost by column' };
+export function columnCostSection(stages: StageFacts[]): Content {
   const lines = stages.flatMap(linesOf);
-  if (lines.length === 0) return { ...section, body: null };
+  if (lines.length === 0) return null;
   const isPriced = lines.every(({ cost_usd }) => cost_usd !== null) && lines.some(({ cost_usd }) => cost_usd);
   const weight = (line: Line): number =>
     isPriced ? (line.cost_usd as number) : line.input_tokens + line.output_tokens;
@@ -31,7 +30,7 @@ export function columnCostSection(stages: StageFacts[]): Section {
       meter('amount', weight(line), whole),
     ]);
   const lead: Content = `Shares are of ${isPriced ? 'the cost' : 'all tokens'}, lost rows and every attempt included. A correction is a call made because a reply was refused.`;
-  return { ...section, body: [note(lead), table('Usage by column', HEADS, rows)] };
+  return [note(lead), table('Usage by column', HEADS, rows)];
 }
 
 /** A stage's columns, and a line for whatever else it paid for, so that the lines add up to its usage. */

@@ -1,22 +1,18 @@
-import { counted, getOwn } from '#base';
+import { counted, getOwn, sum } from '#base';
 import { grouped, oneLine } from '../text.ts';
 import type { ColumnStatistics, Distribution, Histogram, JudgeProfile } from '../metadata.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
-import { bar, byStage, Figure, note, percent, type Section, table } from './widgets.ts';
+import { bar, byStage, Figure, note, percent, table } from './widgets.ts';
 
 type Estimated = Pick<ColumnStatistics, 'estimated'>;
 
 const MOST_BARS = 10;
 const SUMMARY_FIGURES = ['min', 'median', 'mean', 'max', 'stddev'] as const;
 
-export function distributionsSection(stages: StageFacts[]): Section {
+export function distributionsSection(stages: StageFacts[]): Content {
   const body = byStage(stages, distributionsOf);
-  return {
-    id: 'distributions',
-    title: 'Distributions',
-    body: body && [note('Lost rows and empty cells are not counted here.'), body],
-  };
+  return body && [note('Lost rows and empty cells are not counted here.'), body];
 }
 
 function distributionsOf({ metadata }: StageFacts): Content {
@@ -102,8 +98,8 @@ function bars({ categories, counts }: Histogram): Markup {
   const shown = all.length > MOST_BARS + 1 ? all.slice(0, MOST_BARS) : all;
   const isScale = shown === all && all.every(({ label }) => /^-?\d+(?:\.\d+)?$/.test(label));
   if (isScale) shown.sort((a, b) => Number(a.label) - Number(b.label));
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  const rest = shown.reduce((left, { count }) => left - count, total);
+  const total = sum(counts, Number);
+  const rest = total - sum(shown, ({ count }) => count);
   const longest = Math.max(...counts);
   const lines = shown.map(
     ({ label, count }) =>

@@ -4,10 +4,10 @@ import { type Attempt, type ModelUsage, type Result, totalUsage } from '#schema'
 import { dollars, grouped } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html } from './html.ts';
-import { byStage, type Cell, Figure, meter, note, type Section, table } from './widgets.ts';
+import { byStage, type Cell, Figure, meter, note, table } from './widgets.ts';
 
-export function attemptsSection(stages: StageFacts[]): Section {
-  return { id: 'attempts', title: 'Attempts', body: byStage(stages, attemptsOf) };
+export function attemptsSection(stages: StageFacts[]): Content {
+  return byStage(stages, attemptsOf);
 }
 
 function attemptsOf({ retry, status }: StageFacts): Content {
@@ -40,12 +40,11 @@ function acceptance({ accepted, candidates, cancelled }: Attempt): Content {
 
 const USAGE_HEADS = ['Model', 'Requests', 'Errors', 'Throttled', 'Tokens in', 'Tokens out', 'Cost'];
 
-export function usageSection({ usage, counts }: Result, stages: StageFacts[]): Section {
-  const section = { id: 'cost', title: 'Tokens and cost' };
+export function usageSection({ usage, counts }: Result, stages: StageFacts[]): Content {
   const rows = stages.flatMap(({ name, usage: ofStage }) =>
     Object.entries(ofStage).map(([model, used]) => usageRow(name === undefined ? model : `${name} / ${model}`, used)),
   );
-  if (rows.length === 0) return { ...section, body: null };
+  if (rows.length === 0) return null;
   const total = totalUsage(usage);
   if (rows.length > 1) rows.push(usageRow(html`<b>Total</b>`, total));
   const { total_tokens, cost_usd, requests_without_usage: uncounted } = total;
@@ -57,7 +56,7 @@ export function usageSection({ usage, counts }: Result, stages: StageFacts[]): S
     isPartlyPriced && 'The cost leaves out the models that have no price. ',
     uncounted > 0 && `${counted(uncounted, 'reply', 'replies')} gave no token counts, so the true figures are higher.`,
   ];
-  return { ...section, body: [table('Usage by model', USAGE_HEADS, rows), remarks.some(Boolean) && note(remarks)] };
+  return [table('Usage by model', USAGE_HEADS, rows), remarks.some(Boolean) && note(remarks)];
 }
 
 function usageRow(label: Content, used: ModelUsage): Cell[] {

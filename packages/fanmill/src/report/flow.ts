@@ -1,7 +1,7 @@
 /** How the rows of a workflow multiply and thin out, step by step. */
 import type { Result, StageResult } from '#schema';
-import { html } from './html.ts';
-import { bar, type Cell, Figure, note, type Section, table } from './widgets.ts';
+import { type Content, html } from './html.ts';
+import { bar, type Cell, Figure, note, table } from './widgets.ts';
 
 /** What one step, or one stage's columns, made of the rows that it was given. */
 interface Level {
@@ -18,9 +18,8 @@ interface Level {
 const HEADS = ['Stage', 'Step', 'Rows in', 'Rows out', 'Filtered', 'Lost', 'Flow'];
 
 /** Only for a workflow that reshapes. In any other the ledger says it all. */
-export function flowSection({ stages }: Result): Section {
-  const section = { id: 'flow', title: 'Flow' };
-  if (!stages.some(({ reshape }) => reshape)) return { ...section, body: null };
+export function flowSection({ stages }: Result): Content {
+  if (!stages.some(({ reshape }) => reshape)) return null;
   const levels = stages.filter(({ status }) => status !== 'pending').flatMap(levelsOf);
   const widest = Math.max(
     1,
@@ -45,7 +44,7 @@ export function flowSection({ stages }: Result): Section {
   ]);
   const lead =
     'All bars have one scale: rows passed on, then those filtered, lost and unfinished. Rows that a step lost are counted with the columns.';
-  return { ...section, body: [note(lead), table('The flow of rows', HEADS, rows)] };
+  return [note(lead), table('The flow of rows', HEADS, rows)];
 }
 
 function levelsOf({ name, reshape = [], counts }: StageResult): Level[] {

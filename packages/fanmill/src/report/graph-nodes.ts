@@ -1,5 +1,5 @@
 /** Which boxes and arrows a stage's column graph has, and what each box says. */
-import { counted } from '#base';
+import { counted, sum } from '#base';
 import type { ColumnOutline, StageOutline } from '#run';
 import { grouped } from '../text.ts';
 import type { StageFacts } from './facts.ts';
@@ -51,7 +51,7 @@ function columnNode(stage: StageFacts, column: ColumnOutline, placeOf: Map<strin
 
 function lossesOf({ losses, metadata, counts }: StageFacts, { outputs }: ColumnOutline): GraphNode['losses'] {
   const isOwn = (name: string | null | undefined): boolean => name != null && outputs.includes(name);
-  const failed = losses.reduce((sum, { column, count }) => sum + (isOwn(column) ? count : 0), 0);
+  const failed = sum(losses, ({ column, count }) => (isOwn(column) ? count : 0));
   const predicate = (metadata?.record_retry ?? metadata?.record_selection)?.predicate_column;
   const found = [
     { state: 'failed', count: failed },

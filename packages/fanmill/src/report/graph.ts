@@ -5,7 +5,7 @@ import { grouped, oneLine, widthOf } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type GraphNode, graphNodes } from './graph-nodes.ts';
 import { type Content, html, type Markup } from './html.ts';
-import { byStage, note, percent, type Section } from './widgets.ts';
+import { byStage, note, percent } from './widgets.ts';
 
 /** In pixels. Text can't be measured here, so a box's width is reckoned from a generous width per character. */
 const BOX = { padding: 12, height: 50, lossHeight: 20, nameCharacter: 8.2, detailCharacter: 6.8 };
@@ -21,10 +21,10 @@ type Placed = Point & { width: number; height: number };
 /** The lines of text in a node's box. */
 type Box = { node: GraphNode; name: string; losses: { state: string; text: string }[] };
 
-export function graphSection(stages: StageFacts[]): Section {
+export function graphSection(stages: StageFacts[]): Content {
   const graphs = byStage(stages, graphOf);
   const lead = 'A row is lost to the first column that fails it. Arrows that a longer path implies are left out.';
-  return { id: 'columns', title: 'Columns', body: graphs && [note(lead), graphs] };
+  return graphs && [note(lead), graphs];
 }
 
 function graphOf(stage: StageFacts): Content {

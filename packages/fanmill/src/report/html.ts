@@ -12,6 +12,7 @@ export class Markup {
 /** `false` and null write nothing. */
 export type Content = Markup | string | number | false | null | readonly Content[];
 
+/** Hono has such a tag, but it lets through the control characters and reordering marks that `safe` spells out. */
 export function html(literals: TemplateStringsArray, ...values: Content[]): Markup {
   return new Markup(literals.reduce((source, literal, index) => source + sourceOf(values[index - 1]) + literal));
 }

@@ -1,4 +1,5 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
+import { Readable } from 'node:stream';
 import type { RunHandle } from '../backend.ts';
 import { writeWhole } from '../exporting/export.ts';
 import { columnCostSection } from './column-cost.ts';
@@ -7,7 +8,7 @@ import { attemptsSection, usageSection } from './effort.ts';
 import { stageFacts } from './facts.ts';
 import { flowSection } from './flow.ts';
 import { graphSection } from './graph.ts';
-import { html, Markup } from './html.ts';
+import { type Content, html, Markup } from './html.ts';
 import { failuresSection, unresolvedSection } from './losses.ts';
 import { header, ledgerSection, warningsSection } from './overview.ts';
 import { reuseSection } from './reuse.ts';
@@ -15,7 +16,13 @@ import { samplesSection } from './samples.ts';
 import { scoreSection } from './score.ts';
 import { SCRIPT } from './script.ts';
 import { STYLE } from './style.ts';
-import type { Section } from './widgets.ts';
+
+interface Section {
+  id: string;
+  title: string;
+  /** Null leaves the section out. */
+  body: Content;
+}
 
 /** A run of any status as one HTML page, which is also written to `file` if that is given. */
 export async function report(handle: RunHandle, file?: string): Promise<string> {
@@ -23,31 +30,27 @@ export async function report(handle: RunHandle, file?: string): Promise<string> 
   const stages = await stageFacts(handle, result);
   const name = stages.find(({ metadata }) => metadata)?.metadata?.dataset_name ?? result.run_id;
   const { source } = page(`${name}: ${result.status}`, header(name, result), [
-    ledgerSection(result, stages),
-    flowSection(result),
-    warningsSection(result),
-    scoreSection(await handle.savedScore()),
-    graphSection(stages),
-    await failuresSection(handle, result),
-    attemptsSection(stages),
-    await unresolvedSection(handle, result),
-    usageSection(result, stages),
-    columnCostSection(stages),
-    reuseSection(result),
-    distributionsSection(stages),
-    samplesSection(stages),
+    { id: 'ledger', title: 'Ledger', body: ledgerSection(result, stages) },
+    { id: 'flow', title: 'Flow', body: flowSection(result) },
+    { id: 'warnings', title: 'Warnings', body: warningsSection(result) },
+    { id: 'score', title: 'Score', body: scoreSection(await handle.savedScore()) },
+    { id: 'columns', title: 'Columns', body: graphSection(stages) },
+    { id: 'failures', title: 'Failures', body: await failuresSection(handle, result) },
+    { id: 'attempts', title: 'Attempts', body: attemptsSection(stages) },
+    { id: 'unresolved', title: 'Unresolved', body: await unresolvedSection(handle, result) },
+    { id: 'cost', title: 'Tokens and cost', body: usageSection(result, stages) },
+    { id: 'column-cost', title: 'Cost by column', body: columnCostSection(stages) },
+    { id: 'reuse', title: 'Reuse', body: reuseSection(result) },
+    { id: 'distributions', title: 'Distributions', body: distributionsSection(stages) },
+    { id: 'samples', title: 'Sample rows', body: samplesSection(stages) },
   ]);
-  if (file !== undefined) await writeWhole(handle, file, once(source));
+  if (file !== undefined) await writeWhole(handle, file, Readable.from([source]));
   return source;
-}
-
-async function* once(text: string): AsyncGenerator<string> {
-  yield text;
 }
 
 /** The page may run its own script and style, and load nothing. */
 function contentPolicy(): string {
-  const only = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  const only = (text: string): string => `'sha256-${hash('sha256', text, 'base64')}'`;
   return [
     "default-src 'none'",
     `script-src ${only(SCRIPT)}`,

@@ -2,9 +2,9 @@
 import type { Loss, Result, TerminalFailure, UnresolvedSlot } from '#schema';
 import type { RunHandle } from '../backend.ts';
 import { finder } from './finder.ts';
-import { html } from './html.ts';
+import { type Content, html } from './html.ts';
 import { records } from './samples.ts';
-import { note, type Section, table } from './widgets.ts';
+import { note, table } from './widgets.ts';
 
 const LAST_ATTEMPTS_SHOWN = 5;
 
@@ -12,13 +12,11 @@ function placeOf({ stage, column }: Loss | TerminalFailure): string {
   return (stage === undefined ? '' : `${stage} / `) + (column ?? '(whole batch)');
 }
 
-export async function failuresSection(handle: RunHandle, { losses, status }: Result): Promise<Section> {
-  const section = { id: 'failures', title: 'Failures' };
+export async function failuresSection(handle: RunHandle, { losses, status }: Result): Promise<Content> {
   const caveat =
     status === 'stopped' &&
     note('The run stopped early, so failures do not explain every missing row: the rest are cancelled.');
-  if (losses.length === 0)
-    return { ...section, body: [note(`No row ${status === 'running' ? 'has failed so far' : 'failed'}.`)] };
+  if (losses.length === 0) return [note(`No row ${status === 'running' ? 'has failed so far' : 'failed'}.`)];
 
   const causes = losses.map((loss) => [
     html`<b>${placeOf(loss)}</b>`,
@@ -35,12 +33,11 @@ export async function failuresSection(handle: RunHandle, { losses, status }: Res
   const unlisted =
     status === 'running' && note('Failed rows are listed once the round of batches in progress has ended.');
   const summary = table('Failures by cause', ['Column', 'Kind', 'Rows', 'Reason of the first'], causes);
-  return { ...section, body: [caveat, summary, list, unlisted] };
+  return [caveat, summary, list, unlisted];
 }
 
-export async function unresolvedSection(handle: RunHandle, { retry }: Result): Promise<Section> {
-  const section = { id: 'unresolved', title: 'Unresolved' };
-  if (retry === null) return { ...section, body: null };
+export async function unresolvedSection(handle: RunHandle, { retry }: Result): Promise<Content> {
+  if (retry === null) return null;
   const first: UnresolvedSlot[] = [];
   async function* slots(): AsyncGenerator<UnresolvedSlot> {
     for await (const slot of handle.unresolved()) {
@@ -64,5 +61,5 @@ export async function unresolvedSection(handle: RunHandle, { retry }: Result): P
     0,
   );
   const lead = note('Slots for which no attempt was accepted.');
-  return { ...section, body: list && [lead, list, html`<h3>Last attempts of the first few</h3>`, lastAttempts] };
+  return list && [lead, list, html`<h3>Last attempts of the first few</h3>`, lastAttempts];
 }

@@ -1,10 +1,10 @@
 /** The top of the page: how the run ended, what to be wary of, and the ledger. */
-import { counted } from '#base';
+import { counted, sum } from '#base';
 import { type Counts, type Result, totalUsage, type Warning } from '#schema';
 import { dollars, duration, grouped, rowsProduced } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
-import { bar, note, percent, type Section } from './widgets.ts';
+import { bar, note, percent } from './widgets.ts';
 
 const MEANINGS: Record<Exclude<keyof Counts, 'requested'>, string> = {
   produced: 'in the data set',
@@ -55,21 +55,20 @@ function callouts({ status, error, simulated }: Result): Content {
   ];
 }
 
-export function warningsSection({ warnings }: Result): Section {
+export function warningsSection({ warnings }: Result): Content {
   const item = ({ stage, column, message, count }: Warning): Markup => {
     const place = [stage, column].filter(Boolean).join(' / ');
     return html`<li>${place && html`<code>${place}</code> `}${message}${count > 1 && ` (${counted(count, 'time')})`}</li>`;
   };
-  const body = warnings.length > 0 ? html`<ul class="warnings">${warnings.map(item)}</ul>` : null;
-  return { id: 'warnings', title: 'Warnings', body };
+  return warnings.length > 0 ? html`<ul class="warnings">${warnings.map(item)}</ul>` : null;
 }
 
-export function ledgerSection(result: Result, stages: StageFacts[]): Section {
+export function ledgerSection(result: Result, stages: StageFacts[]): Content {
   const lead =
     result.stages.length > 0
       ? "Every requested row of a stage ends in exactly one state. The last stage's rows are the data set."
       : 'Every requested row ends in exactly one state.';
-  return { id: 'ledger', title: 'Ledger', body: [note(lead), stages.map(ledger)] };
+  return [note(lead), stages.map(ledger)];
 }
 
 function ledger({ name, status, counts }: StageFacts): Markup {
@@ -79,7 +78,7 @@ function ledger({ name, status, counts }: StageFacts): Markup {
     meaning,
     count: counts[state as keyof Counts],
   }));
-  const pending = states.reduce((left, { count }) => left - count, requested);
+  const pending = requested - sum(states, ({ count }) => count);
   if (pending > 0) states.push({ state: 'pending', meaning: 'not finished yet', count: pending });
   const entries = states.map(
     ({ state, meaning, count }) => html`<div class="${state}${count === 0 && ' none'}"><dt>${state}</dt>

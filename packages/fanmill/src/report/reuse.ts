@@ -1,12 +1,12 @@
 import { counted } from '#base';
 import type { Result } from '#schema';
 import { dollars } from '../text.ts';
-import { meter, note, type Section, table } from './widgets.ts';
+import type { Content } from './html.ts';
+import { meter, note, table } from './widgets.ts';
 
 /** What the run took from an earlier one, and what that saved. */
-export function reuseSection({ reuse, stages }: Result): Section {
-  const section = { id: 'reuse', title: 'Reuse' };
-  if (!reuse) return { ...section, body: null };
+export function reuseSection({ reuse, stages }: Result): Content {
+  if (!reuse) return null;
   const parts =
     stages.length > 0 ? stages.map((stage) => ({ prefix: `${stage.name} / `, ...stage })) : [{ prefix: '', reuse }];
   const rows = parts.flatMap((part) =>
@@ -18,19 +18,10 @@ export function reuseSection({ reuse, stages }: Result): Section {
     ]),
   );
   const { requests, total_tokens, cost_usd } = reuse.saved;
-  const savings = [
-    counted(requests, 'request'),
-    counted(total_tokens, 'token'),
-    ...(cost_usd ? [dollars(cost_usd)] : []),
-  ];
+  const price = cost_usd ? `, ${dollars(cost_usd)}` : '';
+  const savings = `${counted(requests, 'request')}, ${counted(total_tokens, 'token')}${price}`;
   // The page is shared, so it names the earlier run and not the place where it lies.
   const source = reuse.from.split(/[/\\]/).at(-1);
-  const summary = [
-    `Cells were taken from the run ${source}.`,
-    requests > 0 && ` That saved about ${savings.join(', ')}.`,
-  ];
-  return {
-    ...section,
-    body: [note(summary), table('Reuse by column', ['Column', 'Reused', 'Computed', 'Share reused'], rows)],
-  };
+  const summary = [`Cells were taken from the run ${source}.`, requests > 0 && ` That saved about ${savings}.`];
+  return [note(summary), table('Reuse by column', ['Column', 'Reused', 'Computed', 'Share reused'], rows)];
 }

@@ -3,7 +3,7 @@ import { leaves } from '../leaves.ts';
 import { grouped, oneLine } from '../text.ts';
 import type { StageFacts } from './facts.ts';
 import { type Content, html, type Markup } from './html.ts';
-import { byStage, folded, note, type Section } from './widgets.ts';
+import { byStage, folded, note } from './widgets.ts';
 
 /** A cell past either of these is folded away behind its start. */
 const SHORT_CHARACTERS = 400;
@@ -14,8 +14,8 @@ const SHORTEST_VECTOR = 16;
 const NUMBERS_SHOWN = 64;
 const MOST_FIELDS = 300;
 
-export function samplesSection(stages: StageFacts[]): Section {
-  const body = byStage(stages, ({ samples, counts }) => {
+export function samplesSection(stages: StageFacts[]): Content {
+  return byStage(stages, ({ samples, counts }) => {
     if (samples instanceof Error) return note(`The rows can't be read: ${samples.message}`);
     if (samples.length === 0) return null;
     const titled = samples.map((row, index) => ({ title: String(index + 1), row }));
@@ -23,7 +23,6 @@ export function samplesSection(stages: StageFacts[]): Section {
       samples.length < counts.produced && note(`The first ${samples.length} of ${counted(counts.produced, 'row')}.`);
     return [lead, records(titled, 1)];
   });
-  return { id: 'samples', title: 'Sample rows', body };
 }
 
 /** Rows that each fold out into their fields, nested ones by their path. The first `open` of them start unfolded. */

@@ -4,21 +4,19 @@ import type { ColumnScore, Score } from '#schema';
 import { grouped, oneLine } from '../text.ts';
 import { cautionsOf, confusionGrid, lostAs, rateText } from '../score/wording.ts';
 import { type Content, html, type Markup } from './html.ts';
-import { bar, Figure, folded, headRow, note, type Section, table } from './widgets.ts';
+import { bar, Figure, folded, headRow, note, table } from './widgets.ts';
 
 const CLASSES_SHOWN = 50;
 
-export function scoreSection(score: Score | null): Section {
-  const section = { id: 'score', title: 'Score' };
-  if (!score) return { ...section, body: null };
+export function scoreSection(score: Score | null): Content {
+  if (!score) return null;
   const cautions = cautionsOf(score).map((caution) => html`<li>${oneLine(caution)}</li>`);
   const stage = score.stage !== undefined && html`The stage <code>${score.stage}</code> against`;
-  const body = [
+  return [
     note(html`${stage || 'Against'} <code>${score.against}</code>. A lost row counts as not right.`),
     Object.entries(score.columns).map(([name, column]) => columnScore(name, column)),
     cautions.length > 0 && html`<ul class="warnings">${cautions}</ul>`,
   ];
-  return { ...section, body };
 }
 
 function columnScore(name: string, column: ColumnScore): Content {

@@ -1,12 +1,6 @@
+import { sum } from '#base';
 import { grouped } from '../text.ts';
 import { type Content, html, type Markup } from './html.ts';
-
-export interface Section {
-  id: string;
-  title: string;
-  /** Null leaves the section out. */
-  body: Content;
-}
 
 /** A share in percent, which never rounds to none or all unless it is so. */
 export function percent(part: number, whole: number): string {
@@ -52,7 +46,7 @@ const LEAST_VISIBLE_PERCENT = 0.6;
 export function bar(parts: (readonly [colour: string, count: number])[], whole: number): Markup {
   const present = parts.filter(([, count]) => count > 0);
   const widths = present.map(([, count]) => Math.max(LEAST_VISIBLE_PERCENT, (100 * count) / whole));
-  const scale = Math.min(1, 100 / widths.reduce((sum, width) => sum + width, 0));
+  const scale = Math.min(1, 100 / sum(widths, Number));
   let start = 0;
   const rectangles = present.map(([colour], index) => {
     const [x, width] = [start, (widths[index] as number) * scale];

@@ -1,4 +1,4 @@
-import { getOwn, type Row, stringifyJson, suggest, systemClock, type Value } from '#base';
+import { asText, getOwn, type Row, suggest, systemClock, type Value } from '#base';
 import { foldedLabel } from '#run';
 import { InvalidJobError, parseWith, readOptionsSchema, type ScoreRequest, type SeedSource } from '#schema';
 import { openStore } from '#store';
@@ -78,8 +78,5 @@ function checkColumns(against: string, { fields }: TableProfile, wanted: string[
 }
 
 function textOf(value: Value | undefined): string | null {
-  return (
-    (typeof value === 'string' ? value.trim() : value == null || Number.isNaN(value) ? '' : stringifyJson(value)) ||
-    null
-  );
+  return value == null || Number.isNaN(value) ? null : asText(value).trim() || null;
 }

@@ -43,19 +43,17 @@ export class Client {
 
   async validate(source: JobSource, options: JobOptions): Promise<Validation> {
     checkOptions(options, JOB_KEYS);
-    return this.#withJob(source, options, (job, jobNotes) =>
-      this.#backend.validate(job, { ...callOptions(options), jobNotes }),
-    );
+    return this.#withJob(source, options, (job, call) => this.#backend.validate(job, call));
   }
 
   async checkModels(source: JobSource, options: JobOptions): Promise<string[]> {
     checkOptions(options, JOB_KEYS);
-    return this.#withJob(source, options, (job) => this.#backend.checkModels(job, callOptions(options)));
+    return this.#withJob(source, options, (job, call) => this.#backend.checkModels(job, call));
   }
 
   async estimate(source: JobSource, options: JobOptions): Promise<Estimate> {
     checkOptions(options, JOB_KEYS);
-    return this.#withJob(source, options, (job) => this.#backend.estimate(job, callOptions(options)));
+    return this.#withJob(source, options, (job, call) => this.#backend.estimate(job, call));
   }
 
   async create(source: JobSource, options: CreateOptions): Promise<EndedRun> {
@@ -70,20 +68,16 @@ export class Client {
       });
     }
     checkFolder(out ?? artifact_path ?? '.');
-    const request = { ...callOptions(options), out, artifact_path, dataset_name, retry_failed, onBegin };
-    return this.#withJob(source, options, (job, jobNotes) => this.#backend.create(job, { ...request, jobNotes }));
+    const request = { out, artifact_path, dataset_name, retry_failed, onBegin };
+    return this.#withJob(source, options, (job, call) => this.#backend.create(job, { ...call, ...request }));
   }
 
   /** Here `num_records` is the size of the preview, and the job's own is what the projection is for. */
   async preview(source: JobSource, { num_records, ...options }: JobOptions): Promise<Previewed> {
     checkOptions(options, JOB_KEYS);
     const asked = parseWith(positiveInt.optional(), num_records, 'num_records');
-    return this.#withJob(source, { ...options, resume: 'never' }, async (job, jobNotes) => {
-      const { result, handle, projected_rows } = await this.#backend.preview(job, {
-        ...callOptions(options),
-        jobNotes,
-        rows: asked,
-      });
+    return this.#withJob(source, { ...options, resume: 'never' }, async (job, call) => {
+      const { result, handle, projected_rows } = await this.#backend.preview(job, { ...call, rows: asked });
       const records = result.counts.produced > 0 ? (await collect(handle.rows())).flat() : [];
       return { result, handle, records, projection: project(job, result, projected_rows) };
     });
@@ -104,7 +98,7 @@ export class Client {
   async #withJob<T>(
     source: JobSource,
     options: JobOptions,
-    use: (job: Job, notes: string[]) => Promise<T>,
+    use: (job: Job, call: CallOptions) => Promise<T>,
   ): Promise<T> {
     const loaded = await loadJob(source, Object.fromEntries(OVERRIDE_KEYS.map((key) => [key, options[key]])));
     const { model } = options;
@@ -112,7 +106,7 @@ export class Client {
     this.#onLoad?.(loaded.job);
     for (const note of loaded.notes) options.onNotice?.(note);
     try {
-      return await use(loaded.job, loaded.notes);
+      return await use(loaded.job, { ...callOptions(options), jobNotes: loaded.notes });
     } catch (error) {
       throw loaded.explain(error);
     }

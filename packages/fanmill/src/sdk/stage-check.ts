@@ -1,4 +1,4 @@
-import { suggest } from '#base';
+import { firstRepeat, namesOf, suggest } from '#base';
 import { checkStages } from '#run';
 import { allStagesOf, InvalidJobError, type Job, type Stage } from '#schema';
 
@@ -33,7 +33,7 @@ function outputFault(stage: Stage): string | null {
 }
 
 function processorsFault(stage: Stage): string | null {
-  const repeated = processorNames(stage).find((name, at, names) => names.indexOf(name) < at);
+  const repeated = firstRepeat(processorNames(stage));
   return repeated === undefined ? null : `repeats the processor name "${repeated}"`;
 }
 
@@ -44,10 +44,7 @@ function predicateFault({ retry_until, config: { columns } }: Stage): string | n
   if (!owner) {
     // Only its plugin knows a custom column's side effects.
     if (columns.some(({ column_type }) => column_type === 'custom')) return null;
-    return `names no generated column.${suggest(
-      name,
-      columns.map((column) => column.name),
-    )}`;
+    return `names no generated column.${suggest(name, namesOf(columns))}`;
   }
   if (owner.column_type === 'custom' || (owner.column_type === 'expression' && owner.dtype === 'bool')) return null;
   return `"${name}" is never Boolean; name an expression with dtype: bool`;

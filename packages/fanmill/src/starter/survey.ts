@@ -1,4 +1,4 @@
-import { type Field, getOwn, stringifyJson, suggest } from '#base';
+import { asText, type Field, getOwn, suggest } from '#base';
 import { InvalidJobError } from '#schema';
 import { openStore } from '#store';
 import { openSeed, type Table, type TableProfile } from '#tables';
@@ -45,8 +45,7 @@ async function guessId(table: Table, profile: TableProfile): Promise<string | nu
   for await (const { rows } of table.read(profile)) {
     for (const [name, values] of seen) {
       const isId = rows.every((row) => {
-        const value = getOwn(row, name) ?? '';
-        const text = typeof value === 'string' ? value.trim() : stringifyJson(value);
+        const text = asText(getOwn(row, name) ?? '').trim();
         return text !== '' && text.length <= LONGEST_ID && !values.has(text) && values.add(text);
       });
       if (!isId) seen.delete(name);

@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import type * as z from 'zod';
-import type { Clock } from '#base';
+import { bytesUpTo, type Clock } from '#base';
 import { LIMITS, type Provider } from '#schema';
 import type { Fault } from '../contract.ts';
 import { connectionFault } from '../http/connection-faults.ts';
@@ -111,11 +111,7 @@ async function* chunksOf({ body }: StreamedResponse): AsyncGenerator<Buffer> {
 }
 
 async function textOf(response: StreamedResponse): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of chunksOf(response)) {
-    if ((bytes += chunk.length) > LIMITS.replyBytes) throw new BatchApiError(TOO_LARGE);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  const bytes = await bytesUpTo(chunksOf(response), LIMITS.replyBytes);
+  if (!bytes) throw new BatchApiError(TOO_LARGE);
+  return bytes.toString();
 }

@@ -1,4 +1,4 @@
-import { getOwn, isRow, mapValues, type PlainRow, type PlainValue } from '#base';
+import { followPointer, isRow, mapValues, type PlainRow, type PlainValue } from '#base';
 
 /** The part of JSON Schema that one family of APIs enforces. */
 export interface SchemaDialect {
@@ -117,7 +117,10 @@ class Closer {
   #target(schema: PlainRow, seen: PlainRow[] = []): PlainRow {
     const { $ref, allOf, properties } = schema;
     if ($ref === undefined && allOf === undefined) return schema;
-    const parts = [...($ref === undefined ? [] : [pointAt(this.#root, $ref)]), ...(Array.isArray(allOf) ? allOf : [])];
+    const parts = [
+      ...($ref === undefined ? [] : [followPointer(this.#root, $ref)]),
+      ...(Array.isArray(allOf) ? allOf : []),
+    ];
     if (parts.length !== 1 || properties || seen.includes(schema)) throw new Inexpressible();
     return this.#target(asSchema(parts[0]), [...seen, schema]);
   }
@@ -126,15 +129,6 @@ class Closer {
 function asSchema(value: PlainValue | undefined): PlainRow {
   if (!isRow(value)) throw new Inexpressible();
   return value as PlainRow;
-}
-
-function pointAt(root: PlainRow, ref: PlainValue): PlainValue | undefined {
-  if (typeof ref !== 'string' || !/^#(?:\/|$)/.test(ref)) return undefined;
-  const steps = ref.split('/').slice(1);
-  return steps.reduce<PlainValue | undefined>((parent, step) => {
-    const key = decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~');
-    return typeof parent === 'object' && parent !== null ? getOwn(parent as PlainRow, key) : undefined;
-  }, root);
 }
 
 function typeOfAll(values: PlainValue[]): PlainValue {

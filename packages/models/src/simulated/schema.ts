@@ -1,4 +1,4 @@
-import { getOwn, isRow, type PlainRow, type PlainValue, setOwn } from '#base';
+import { followPointer, getOwn, isRow, type PlainRow, type PlainValue, setOwn } from '#base';
 
 /** The keywords of JSON Schema that the simulated provider reads. Ajv has checked their types by now. */
 export interface Keywords {
@@ -42,12 +42,7 @@ export type Schema = Keywords | boolean;
 /** Follows a pointer such as `#/$defs/Node`, or finds an `$anchor` or `$id`. What it can't find allows anything. */
 export function resolveReference(root: PlainRow, reference: string): Schema {
   if (!/^#(?:\/|$)/.test(reference)) return findNamed(root, reference) ?? true;
-  let target: PlainValue | undefined = root;
-  for (const step of reference.split('/').slice(1)) {
-    const key = decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~');
-    target = typeof target === 'object' && target !== null ? getOwn(target as PlainRow, key) : undefined;
-  }
-  return (target ?? true) as Schema;
+  return (followPointer(root, reference) ?? true) as Schema;
 }
 
 function findNamed(node: PlainValue, reference: string): Schema | undefined {

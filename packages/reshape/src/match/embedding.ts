@@ -1,5 +1,5 @@
-import type { Row } from '#base';
-import { BIT_WORDS, BITS, type Matcher, mix, setCopyKey } from './matcher.ts';
+import { mix, type Row } from '#base';
+import { BIT_WORDS, BITS, type Matcher, setCopyKey } from './matcher.ts';
 
 const BANDS = 40;
 const WIDEST_BAND = 24;

@@ -1,4 +1,4 @@
-import type { Row } from '#base';
+import { hashText, type Row } from '#base';
 
 /** What a row is looked up by. Rows are compared only if they share a key, and their bits are close. */
 export interface Sketch {
@@ -24,22 +24,6 @@ export interface Matcher {
   sketches(content: string): Sketch[];
   /** Gives another row's similarity to this one, from 0 to 1, or null if it is no duplicate. */
   comparer(content: string): (other: string) => number | null;
-}
-
-/** MurmurHash3's finaliser. */
-export function mix(word: number): number {
-  const first = Math.imul(word ^ (word >>> 16), 0x85ebca6b);
-  const second = Math.imul(first ^ (first >>> 13), 0xc2b2ae35);
-  return second ^ (second >>> 16);
-}
-
-export function hashText(text: string, seed: number, start = 0, end = text.length): number {
-  let hash = seed;
-  for (let index = start; index < end; index++) {
-    hash = Math.imul(hash ^ text.charCodeAt(index), 0x5bd1e995);
-    hash ^= hash >>> 15;
-  }
-  return mix(hash);
 }
 
 /** Makes a sketch's last key that of the whole content, so that exact copies meet however crowded the other keys are. */

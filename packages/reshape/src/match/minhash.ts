@@ -1,4 +1,5 @@
-import { BITS, mix } from './matcher.ts';
+import { mix } from '#base';
+import { BITS } from './matcher.ts';
 import { weightOf } from './rarity.ts';
 
 const filledIn = new Int32Array(BITS);

@@ -1,5 +1,5 @@
-import type { Row } from '#base';
-import { BIT_WORDS, BITS, type Matcher, mix, type Sketch, setCopyKey } from './matcher.ts';
+import { mix, type Row } from '#base';
+import { BIT_WORDS, BITS, type Matcher, type Sketch, setCopyKey } from './matcher.ts';
 import { minhash } from './minhash.ts';
 import { weightedJaccard } from './rarity.ts';
 import { plainWords, type Scale, scalesOf, shinglesOf } from './shingles.ts';

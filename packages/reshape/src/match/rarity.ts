@@ -1,3 +1,4 @@
+import { sum } from '#base';
 import { plainWords, scalesOf, shinglesOf } from './shingles.ts';
 
 const HEAVIEST = 8;
@@ -8,7 +9,7 @@ const MOST_SLOTS = 2 ** 22;
  * alike for sharing a template, a city or the word "street".
  */
 export function weighShingles(texts: readonly string[]): Uint8Array {
-  const characters = texts.reduce((sum, { length }) => sum + length, 0);
+  const characters = sum(texts, ({ length }) => length);
   const counts = new Uint16Array(Math.min(MOST_SLOTS, 2 ** Math.ceil(Math.log2(16 * characters + 1))));
   // Copies of one text would make its shingles look common.
   const distinct = new Set(texts.map(plainWords));

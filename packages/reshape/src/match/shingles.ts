@@ -1,4 +1,4 @@
-import { hashText, mix } from './matcher.ts';
+import { hashText, mix } from '#base';
 
 /**
  * A short text is compared by its runs of three characters, which forgive a slip in a name. Any two long texts share

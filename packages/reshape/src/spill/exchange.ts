@@ -1,12 +1,13 @@
 import { crc32 } from 'node:zlib';
 import { collect, mapOrdered } from '#base';
-import type { Store } from '#store';
-import { decodeLines, encodeLine, encodeLines } from './pages.ts';
+import { joinLines, type Store } from '#store';
+import { decodeLines, encodeLine } from './pages.ts';
 import { type Blob, damaged, readBlob, TASK_BYTES, type Workspace } from './workspace.ts';
 
 /**
  * What one task sends to the tasks of the next phase, in one object: a header with the start, end and checksum of
- * each bucket, and then the buckets. A reader fetches its own bytes alone.
+ * each bucket, and then the buckets. A reader fetches its own bytes alone. A file for each bucket, as a run's other
+ * spills have, would cost a write for every pair of tasks.
  */
 export interface Parcel<Item> extends Blob {
   bytes: number;
@@ -43,7 +44,7 @@ export class Sender<Item> {
   }
 
   async #flush(): Promise<void> {
-    const bodies = this.#buckets.map((lines) => encodeLines(lines.splice(0)));
+    const bodies = this.#buckets.map((lines) => Buffer.from(joinLines(lines.splice(0))));
     this.#length = 0;
     this.#parcels.push(...(await pack<Item>(this.#workspace, bodies)));
   }
@@ -105,10 +106,6 @@ export async function* receiveWords(
 /** The bucket of all the records that share a key. */
 export function bucketOf(key: string, buckets: number): number {
   return buckets === 1 ? 0 : crc32(key) % buckets;
-}
-
-export function bucketNumbers(count: number): number[] {
-  return Array.from({ length: count }, (_, bucket) => bucket);
 }
 
 async function pack<Item>(workspace: Workspace, bodies: readonly Uint8Array[]): Promise<Parcel<Item>[]> {

@@ -1,5 +1,5 @@
 import { isNative, mapOrdered, parseJson, stringifyJson, sum } from '#base';
-import type { Store } from '#store';
+import { joinLines, splitLines, type Store } from '#store';
 import { type Blob, readBlob, TASK_BYTES, TASK_ROWS, type Workspace } from './workspace.ts';
 
 /** Records of one type, a line of JSON each. A list of pages is a table. */
@@ -48,7 +48,7 @@ export class PageWriter<Item> {
 
   async #flush(): Promise<void> {
     const rows = this.#lines.length;
-    const body = encodeLines(this.#lines);
+    const body = Buffer.from(joinLines(this.#lines));
     this.#lines = [];
     this.#length = 0;
     this.#written += rows;
@@ -61,14 +61,8 @@ export function encodeLine(item: unknown): string {
   return isNative(item) ? JSON.stringify(item) : ` ${stringifyJson(item)}`;
 }
 
-export function encodeLines(lines: readonly string[]): Buffer {
-  return Buffer.from(lines.length > 0 ? `${lines.join('\n')}\n` : '');
-}
-
 export function decodeLines<Item>(body: Buffer): Item[] {
-  const lines = body.toString().split('\n');
-  lines.pop();
-  return lines.map((line) => (line[0] === ' ' ? parseJson(line) : JSON.parse(line)) as Item);
+  return splitLines(body).map((line) => (line[0] === ' ' ? parseJson(line) : JSON.parse(line)) as Item);
 }
 
 export async function* readPages<Item>(store: Store, pages: readonly Page<Item>[]): AsyncGenerator<Item[]> {
@@ -134,6 +128,15 @@ export function slicesOf<Item>(pages: readonly Page<Item>[], batchRows: number, 
     }
   }
   return slices;
+}
+
+/** A table as parts that one task each can read. */
+export function partsOf<Item>(
+  store: Store,
+  pages: readonly Page<Item>[],
+  batchRows: number,
+): (() => AsyncIterable<Item[]>)[] {
+  return slicesOf(pages, batchRows).map((slice) => () => readPages(store, slice.pages));
 }
 
 /** The index of the slice that holds a position. */

@@ -14,9 +14,10 @@ export type Program<Outcome> = Generator<Phase, Outcome, unknown[]>;
 
 /** One task for each item. */
 export function* inParallel<Item, Result>(
-  items: readonly Item[],
+  given: Iterable<Item>,
   run: (item: Item, workspace: Workspace, index: number) => Promise<Result>,
 ): Program<Result[]> {
+  const items = [...given];
   if (items.length === 0) return [];
   return (yield { tasks: items.length, run: (task, space) => run(items[task] as Item, space, task) }) as Result[];
 }

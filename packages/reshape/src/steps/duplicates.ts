@@ -2,18 +2,11 @@
  * Finds the rows that match an earlier row which stays. No task compares all pairs or holds more than a slice:
  * rows post their keys, each key's bucket proposes pairs, and the earlier row's slice judges them.
  */
+import { range } from '#base';
 import type { Store } from '#store';
 import { BIT_WORDS, type Matcher } from '../match/matcher.ts';
 import { Neighbours, POSTING_WORDS } from '../match/neighbours.ts';
-import {
-  bucketNumbers,
-  type Parcel,
-  receive,
-  receiveAll,
-  receiveWords,
-  Sender,
-  WordSender,
-} from '../spill/exchange.ts';
+import { type Parcel, receive, receiveAll, receiveWords, Sender, WordSender } from '../spill/exchange.ts';
 import { type Slice, sliceAt, visit } from '../spill/pages.ts';
 import { alone, inParallel, type Program } from '../spill/phases.ts';
 import type { Workspace } from '../spill/workspace.ts';
@@ -44,7 +37,7 @@ const PAIR_WORDS = 3;
 export function* findDuplicates(search: Search): Program<Parcel<Match>[]> {
   const slices = [...search.fixed, ...search.fresh];
   const postings = (yield* inParallel(slices, (slice, space) => post(search, space, slice, slices.length))).flat();
-  const pairs = (yield* inParallel(bucketNumbers(slices.length), (bucket, space) =>
+  const pairs = (yield* inParallel(range(0, slices.length), (bucket, space) =>
     pair(search, space, postings, bucket),
   )).flat();
   if (pairs.length === 0) return [];

@@ -1,8 +1,8 @@
-import { randomAt, randomKey } from '#base';
+import { namesOf, randomAt, randomKey } from '#base';
 import { CellError, type ReshapeStepOf } from '#schema';
 import { compileTemplate, RenderError, type Template, TemplateSyntaxError } from '#template';
 import { recordOf } from './rows.ts';
-import { namesOf, type StepScope } from './scope.ts';
+import type { StepScope } from './scope.ts';
 import type { RowStep } from './step.ts';
 
 export function filter({ when }: ReshapeStepOf<'filter'>, scope: StepScope): RowStep {

@@ -1,4 +1,4 @@
-import { type Field, type FieldType, getOwn, isRow, JSON_TEXT, type Row, suggest, type Value } from '#base';
+import { type Field, type FieldType, JSON_TEXT, namesOf, type Row, suggest, type Value, valueAt } from '#base';
 import type { Problem } from '#schema';
 
 /** A column, or a path into one. */
@@ -22,16 +22,12 @@ export class StepScope {
   readonly fields: readonly Field[];
   /** The seed has not been read, so there may be any other columns. */
   readonly isOpen: boolean;
-  readonly #report: (field: string, message: string) => void;
+  readonly problem: (field: string, message: string) => void;
 
   constructor(input: { fields: readonly Field[]; isOpen: boolean }, path: string, problems: Problem[]) {
     this.fields = input.fields;
     this.isOpen = input.isOpen;
-    this.#report = (field, message) => problems.push({ path: `${path}.${field}`, message });
-  }
-
-  problem(field: string, message: string): void {
-    this.#report(field, message);
+    this.problem = (field, message) => problems.push({ path: `${path}.${field}`, message });
   }
 
   /** A whole column. One that is missing is reported, and taken to hold anything. */
@@ -60,12 +56,8 @@ export class StepScope {
       }
       type = found?.type ?? JSON_TEXT;
     }
-    const read = (row: Row): Value =>
-      keys.reduce<Value>(
-        (value, key) => (isRow(value) ? (getOwn(value, key) ?? null) : null),
-        getOwn(row, root.name) ?? null,
-      );
-    return { column: root.name, type, read };
+    const steps = [root.name, ...keys];
+    return { column: root.name, type, read: (row) => valueAt(row, steps) };
   }
 
   /** Reports a cell of the wrong type, and names a field of it that would do. */
@@ -83,10 +75,6 @@ export class StepScope {
     }
     return [...kept, ...added];
   }
-}
-
-export function namesOf(fields: readonly Field[]): string[] {
-  return fields.map(({ name }) => name);
 }
 
 export function describe({ kind }: FieldType): string {

@@ -1,3 +1,5 @@
+import { sum } from '#base';
+
 /** Deals groups of rows out among labels, one stratum after another. */
 export class Shares {
   readonly #fractions: number[];
@@ -7,18 +9,18 @@ export class Shares {
   #room: number[] = [];
 
   constructor(fractions: readonly number[]) {
-    const whole = fractions.reduce((a, b) => a + b, 0);
+    const whole = sum(fractions, Number);
     this.#fractions = fractions.map((fraction) => fraction / whole);
     this.dealt = fractions.map(() => 0);
   }
 
   /** What rounding, or a large group, cost a label in one stratum is made up in the next. */
   beginStratum(rows: number): void {
-    const total = this.dealt.reduce((a, b) => a + b, rows);
+    const total = rows + sum(this.dealt, Number);
     const exact = this.#fractions.map((fraction, label) => round(fraction * total - (this.dealt[label] as number)));
     const due = exact.map((share) => Math.max(0, Math.floor(share)));
     const owed = (label: number): number => round((exact[label] as number) - (due[label] as number));
-    for (let left = due.reduce((a, b) => a - b, rows); left !== 0; left -= Math.sign(left)) {
+    for (let left = rows - sum(due, Number); left !== 0; left -= Math.sign(left)) {
       const label = left > 0 ? this.#best(owed) : this.#best((one) => (due[one] === 0 ? -Infinity : -owed(one)));
       due[label] = (due[label] as number) + Math.sign(left);
     }

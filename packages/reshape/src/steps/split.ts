@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { getOwn, type RandomKey, STRING } from '#base';
+import { getOwn, type RandomKey, range, STRING } from '#base';
 import type { ReshapeStepOf, Warning } from '#schema';
-import { bucketNumbers, bucketOf, type Parcel, receive, receiveAll, Sender } from '../spill/exchange.ts';
+import { bucketOf, type Parcel, receive, receiveAll, Sender } from '../spill/exchange.ts';
 import { PageWriter, slicesOf, visit } from '../spill/pages.ts';
 import { alone, inParallel } from '../spill/phases.ts';
 import { type Sorted, sort, type Unsorted, UnsortedWriter } from '../spill/sort.ts';
@@ -62,7 +62,7 @@ export function split(step: ReshapeStepOf<'split'>, scope: StepScope): TableStep
         return sender.close();
       });
       const sorted = yield* sort(
-        yield* inParallel(bucketNumbers(buckets), (bucket, space) => sumUnits(space, counted.flat(), bucket, random)),
+        yield* inParallel(range(0, buckets), (bucket, space) => sumUnits(space, counted.flat(), bucket, random)),
       );
       const { verdicts, dealt } = yield* alone((space) =>
         deal(space, sorted, Object.values(step.fractions), fresh.length),
@@ -121,8 +121,8 @@ async function deal(
   const shares = new Shares(fractions);
   const sender = new Sender<Verdict>(space, slices);
   let announced = 0;
-  for (const range of bucketNumbers(sorted.ranges)) {
-    for (const unit of await sorted.read(space.store, range)) {
+  for (const part of range(0, sorted.ranges)) {
+    for (const unit of await sorted.read(space.store, part)) {
       if (!('key' in unit)) {
         announced += unit.rows;
         continue;

@@ -1,6 +1,7 @@
 /** The interfaces of this folder. */
 import type { Field, RandomKey, Row, Value } from '#base';
 import type { FailureKind, FilterCause, Warning } from '#schema';
+import type { Store } from '#store';
 import type { Page } from '../spill/pages.ts';
 import type { Program } from '../spill/phases.ts';
 
@@ -93,6 +94,7 @@ export interface TableStep {
 export type Step = RowStep | TableStep;
 
 export interface StepContext {
+  store: Store;
   batchRows: number;
   random: RandomKey;
   before: StepRecord;

@@ -1,4 +1,4 @@
-import { getOwn, parseJson, type Row, setOwn, stringifyJson, type Value } from '#base';
+import { getOwn, type Row, setOwn, type Value } from '#base';
 import type { Definition } from './definition.ts';
 import { markOf, mediaMarksOf, type ReadImage } from './marks.ts';
 
@@ -23,14 +23,6 @@ export interface PastRow {
   answers?: PastAnswer[];
   /** The earlier run lost it. */
   lost?: true;
-}
-
-export function encodePastRow(row: PastRow): string {
-  return stringifyJson(row);
-}
-
-export function decodePastRow(line: string): PastRow {
-  return parseJson(line) as unknown as PastRow;
 }
 
 /** Makes the past rows of one stage. */

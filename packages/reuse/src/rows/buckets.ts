@@ -1,4 +1,7 @@
-/** Sorts more lines than fit in memory into numbered buckets. */
+/**
+ * Sorts more lines than fit in memory into numbered buckets. Unlike the scratch files of `regroup` in `run`, these are
+ * kept and copied from run to run, so they are named in a record, checked, and read a file at a time.
+ */
 import * as z from 'zod';
 import { forEachParallel, mapOrdered } from '#base';
 

@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { type Clock, collect, mapOrdered, parseJson, stringifyJson, type Value } from '#base';
 import { addModelUsage, type FailureKind, type ModelUsage, sumUsage, type Usage } from '#schema';
-import type { Log, Store } from '#store';
+import { joinLines, type Log, splitLines, type Store } from '#store';
 import type { CellCounts } from '../records/cell-counts.ts';
 import { checkedText, encodeChecked, encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import type { RowDetail } from '../records/details.ts';
-import { joinLines, splitLines, unlessDamaged } from '../records/io.ts';
+import { unlessDamaged } from '../records/io.ts';
 import { batchKey, parseBatchKey } from '../records/layout.ts';
 import type { Marker } from '../records/marker.ts';
 import { type Charge, chargesOf, meterCells } from './cell-meter.ts';

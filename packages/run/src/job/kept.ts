@@ -1,5 +1,5 @@
 /** The columns that a slot keeps through its attempts under `retry_until`. */
-import { suggest } from '#base';
+import { namesOf, suggest } from '#base';
 import { type Column, type CompiledConfig, referencedNames } from '#columns';
 import { inputsOf } from '#scheduler';
 import { type ColumnConfig, type Job, type Problem, type RetryUntil, type Stage, stagesOf } from '#schema';
@@ -25,11 +25,7 @@ export function checkKept(job: Job, index: number, { columns }: CompiledConfig):
   };
   const faultOf = (name: string): string | null => {
     const column = columns.find((one) => one.name === name);
-    if (!column)
-      return `there is no generated column "${name}".${suggest(
-        name,
-        columns.map((one) => one.name),
-      )}`;
+    if (!column) return `there is no generated column "${name}".${suggest(name, namesOf(columns))}`;
     const input = changingInput(column);
     return input
       ? `"${name}" reads "${input}", which can change from one attempt to the next. Keep only what reads the seed and other kept columns.`

@@ -1,5 +1,5 @@
 /** Reads the job's own seed: its types, its snapshot, its ids and its images. */
-import { type Field, forEachParallel, getOwn, type PlainValue, type Row, suggest } from '#base';
+import { type Field, forEachParallel, getOwn, namesOf, type PlainValue, type Row, suggest } from '#base';
 import { imagePaths, referencedNames } from '#columns';
 import { InvalidJobError, type Job, namesIn, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
@@ -87,10 +87,7 @@ function checkIdField(table: Table, fields: Field[], idColumn: string): void {
   if (kind && kind !== 'list' && kind !== 'struct') return;
   const message = kind
     ? `"${idColumn}" in ${table.name} holds a ${kind}. Name a column of text or numbers.`
-    : `${table.name} has no column "${idColumn}".${suggest(
-        idColumn,
-        fields.map(({ name }) => name),
-      )}`;
+    : `${table.name} has no column "${idColumn}".${suggest(idColumn, namesOf(fields))}`;
   throw new InvalidJobError({ path: 'seed_id_column', message });
 }
 

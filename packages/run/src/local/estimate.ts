@@ -34,7 +34,7 @@ import { takeReviewed } from '../rounds/reviewed.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { inputRows } from '../rows/order.ts';
-import { chunkCount, decodeCells, decodeHead, encodeLine, readChunk, writeSnapshot } from '../rows/snapshot.ts';
+import { decodeCells, decodeHead, encodeLine, readChunks, writeSnapshot } from '../rows/snapshot.ts';
 import { admit } from '../steps/admit.ts';
 import { reshapeAtOnce } from '../steps/reshape.ts';
 import { shuffleInput } from '../steps/shuffle.ts';
@@ -180,12 +180,8 @@ class Estimator {
   }
 
   async *#read({ segments, fields }: StageInput): AsyncGenerator<TracedRow> {
-    for (const segment of segments) {
-      for (let chunk = 0; chunk < chunkCount(segment); chunk++) {
-        for (const line of await readChunk(this.#context.store, segment, chunk)) {
-          yield { row: decodeCells(line, fields), origin: decodeHead(line) };
-        }
-      }
+    for await (const lines of readChunks(this.#context.store, segments, 1)) {
+      for (const line of lines) yield { row: decodeCells(line, fields), origin: decodeHead(line) };
     }
   }
 }

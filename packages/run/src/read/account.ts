@@ -15,6 +15,7 @@ import { filteredByReshape, mergedByReshape } from './reshaped.ts';
 
 type Outcome = Pick<AccountEntry, 'status' | 'stage' | 'column' | 'reason'>;
 
+const SEED: Outcome = { status: 'seed', stage: null, column: null, reason: null };
 const UNFINISHED = 'The run has not finished it.';
 
 /** The entries up to the stage `last`, from a place on. */
@@ -72,15 +73,7 @@ async function* seedEntries(store: Store, { state }: RunView, from: number): Asy
       const index = chunk * segment.chunk_rows + offset;
       if (index < from) continue;
       const cells = decodeCells(line, fields);
-      yield {
-        place: [0, index],
-        source_row_index: index,
-        status: 'seed',
-        stage: null,
-        column: null,
-        reason: null,
-        cells,
-      };
+      yield { place: [0, index], source_row_index: index, ...SEED, cells };
     }
   }
 }

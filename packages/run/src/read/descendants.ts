@@ -9,46 +9,34 @@ import { filteredByReshape, mergedByReshape, shownFiltered } from './reshaped.ts
 
 /** What came of a record in one stage. */
 export interface Descendants {
+  /** The stage's index. */
+  index: number;
   positions: number[];
   /** How many of its rows the stage's reshape removed, and the first of them. */
   removed: number;
   filtered: FilteredRow[];
 }
 
-/** The origins that stand for a record: its own, and those of the groups that it has joined. */
-export class Kin {
-  readonly #origins: Origin[];
-
-  constructor(origins: Origin[]) {
-    this.#origins = origins;
-  }
-
-  has(other: Origin): boolean {
-    return this.#origins.some((own) => isPartOf(other, own));
-  }
-
-  add(origin: Origin): void {
-    this.#origins.push(origin);
-  }
-}
-
 /** For each stage from `first` on. At most `most` filtered rows are given for each. */
 export async function descendantsOf(
   store: Store,
   run: RunView,
-  kin: Kin,
+  origins: Origin[],
   first: number,
   most: number,
 ): Promise<Descendants[]> {
+  // The origins that stand for the record: its own, and those of the groups that it has joined.
+  const kin = [...origins];
+  const isKin = (other: Origin): boolean => kin.some((own) => isPartOf(other, own));
   const found: Descendants[] = [];
   for (let index = first; index < run.state.stages.length; index++) {
     for await (const { into, from } of mergedByReshape(store, run, index)) {
-      if (from.some((origin) => kin.has(origin))) kin.add(into);
+      if (from.some(isKin)) kin.push(into);
     }
-    const { positions } = await new StageLineage(store, run, index).find((head) => kin.has(head));
-    const stage: Descendants = { positions, removed: 0, filtered: [] };
+    const { positions } = await new StageLineage(store, run, index).find(isKin);
+    const stage: Descendants = { index, positions, removed: 0, filtered: [] };
     for await (const note of filteredByReshape(store, run, index)) {
-      if (kin.has(note.origin) && ++stage.removed <= most) stage.filtered.push(shownFiltered(run, index, note));
+      if (isKin(note.origin) && ++stage.removed <= most) stage.filtered.push(shownFiltered(run, index, note));
     }
     found.push(stage);
   }

@@ -166,12 +166,8 @@ async function match(
     const { given, rows } = await a.read(page);
     return (await keys(given)).map((key, at) => [key, stringifyJson(rows[at])]);
   }
-  const earlier = await fileRows(
-    place,
-    reuseKey(0, 'earlier', 'rows'),
-    { count: a.pages, read },
-    bucketsFor(Math.max(a.rows, b.rows)),
-  );
+  const buckets = bucketsFor(Math.max(a.rows, b.rows));
+  const earlier = await fileRows(place, reuseKey(0, 'earlier', 'rows'), { count: a.pages, read }, buckets);
   const matched = await matchRows(place, {
     prefix: reuseKey(0, 'matched', 'rows'),
     scratch: reuseKey(0, 'joining', 'rows'),

@@ -1,5 +1,5 @@
 /** What became of one input record, in every stage. */
-import { counted, range, type Row, toPlain } from '#base';
+import { asText, counted, range, type Row, toPlain } from '#base';
 import {
   type ExplainedRow,
   type ExplainQuery,
@@ -17,9 +17,9 @@ import { readMarker } from '../records/marker.ts';
 import { readIndex } from '../records/tally.ts';
 import { type Origin, plainOrigin } from '../records/work-row.ts';
 import { FROM_NOWHERE } from '../rounds/reviewed.ts';
-import { type Descendants, descendantsOf, Kin } from './descendants.ts';
+import { type Descendants, descendantsOf } from './descendants.ts';
 import { type Fate, fatesOf } from './fates.ts';
-import { idText, StageLineage } from './lineage.ts';
+import { StageLineage } from './lineage.ts';
 
 const ROWS_SHOWN = 20;
 const SHOWN_FIRST: Fate['state'][] = ['failed', 'rejected', 'filtered', 'cancelled', 'produced'];
@@ -49,34 +49,25 @@ export async function explain(
     range(0, Math.min(length, plain + 1)),
     (index) => new StageLineage(store, run, index, { beforeReshape: true }),
   );
-  const {
-    origin,
-    positions,
-    kin,
-    first = plain,
-  } = await ('id' in query
+  const trail = await ('id' in query
     ? trailOfId(run, lineages, query.id)
     : stage < plain || stage >= length
       ? trailOfRow(lineages, stage < plain ? stage : lineages.length, query.row)
       : trailOfReshapedRow(lineages, new StageLineage(store, run, stage), stage, query.row));
-  const trail: [number, Descendants][] = [
-    ...positions
-      .slice(0, plain)
-      .map((found, index): [number, Descendants] => [index, { positions: found, removed: 0, filtered: [] }]),
-    ...(await descendantsOf(store, run, new Kin(kin), first, ROWS_SHOWN)).map((found, at): [number, Descendants] => [
-      first + at,
-      found,
-    ]),
+  const { origin, kin, first = plain } = trail;
+  const descendants: Descendants[] = [
+    ...trail.positions.slice(0, plain).map((positions, index) => ({ index, positions, removed: 0, filtered: [] })),
+    ...(await descendantsOf(store, run, kin, first, ROWS_SHOWN)),
   ];
   const stateOf = ({ state }: Fate): RowState => (state === 'cancelled' && !hasEnded ? 'pending' : state);
 
   const stages: Explanation['stages'] = [];
-  for (const [index, { positions: found, removed, filtered }] of trail) {
+  for (const { index, positions, removed, filtered } of descendants) {
     const asked = index === stage && 'row' in query ? query.row : null;
     const rank = ({ row, state }: Fate): number => (row.position === asked ? -1 : SHOWN_FIRST.indexOf(state));
     const counts: Partial<Record<RowState, number>> = removed > 0 ? { filtered: removed } : {};
     let shown: Fate[] = [];
-    for await (const fate of fatesOf(store, run, index, found)) {
+    for await (const fate of fatesOf(store, run, index, positions)) {
       counts[stateOf(fate)] = (counts[stateOf(fate)] ?? 0) + 1;
       shown = [...shown, fate].sort((a, b) => rank(a) - rank(b)).slice(0, ROWS_SHOWN);
     }
@@ -100,7 +91,7 @@ async function trailOfId({ job }: RunView, lineages: StageLineage[], id: string)
   }
   const found = await Promise.all(
     lineages.map((lineage) =>
-      lineage.find(({ seed_record_id }) => seed_record_id !== null && idText(seed_record_id) === id),
+      lineage.find(({ seed_record_id }) => seed_record_id !== null && asText(seed_record_id) === id),
     ),
   );
   // A review may have added the record.

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { collect, type Field, type PlainValue, type Row, suggest, sum, toPlain, type Value } from '#base';
+import { collect, type Field, namesOf, type PlainValue, type Row, suggest, sum, toPlain, type Value } from '#base';
 import {
   type AccountEntry,
   type ExplainQuery,
@@ -219,11 +219,6 @@ export class StoredRun implements RunFolder {
 function stageIndex(outline: StageOutline[], stage: string | undefined): number {
   const index = stage === undefined ? outline.length - 1 : outline.findIndex(({ name }) => name === stage);
   if (index >= 0 || stage === undefined) return index;
-  throw new InvalidJobError({
-    path: 'stage',
-    message: `the run has no stage "${stage}".${suggest(
-      stage,
-      outline.map(({ name }) => name),
-    )}`,
-  });
+  const message = `the run has no stage "${stage}".${suggest(stage, namesOf(outline))}`;
+  throw new InvalidJobError({ path: 'stage', message });
 }

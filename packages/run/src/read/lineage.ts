@@ -1,12 +1,12 @@
 /** Finds rows by where they came from, from the heads of a stage's input alone. */
-import { inGroups, mapOrdered, range, stringifyJson } from '#base';
+import { inGroups, range } from '#base';
 import type { Store } from '#store';
 import { orderOf } from '../job/target.ts';
 import type { RunView } from '../ledger/run-view.ts';
 import type { StageInput } from '../records/state.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import { inputRows, type Order, storedOrder } from '../rows/order.ts';
-import { chunkCount, decodeHead, type LineHead, readChunk } from '../rows/snapshot.ts';
+import { decodeHead, type LineHead, readChunk, readChunks } from '../rows/snapshot.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { ledgerRows } from './reshaped.ts';
 
@@ -44,7 +44,14 @@ export class StageLineage {
 
   /** The input rows that are wanted, and in rising order the positions at which they were requested. */
   async find(wanted: (head: LineHead, row?: number) => boolean): Promise<{ heads: LineHead[]; positions: number[] }> {
-    const found = await this.#scan(wanted);
+    const found = new Map<number, LineHead>();
+    let row = 0;
+    for await (const lines of readChunks(this.#store, this.#seed?.input.segments ?? [], CHUNKS_AT_ONCE)) {
+      for (const head of lines.map(decodeHead)) {
+        if (wanted(head, row)) found.set(row, head);
+        row++;
+      }
+    }
     const positions: number[] = [];
     for (let position = 0; found.size > 0 && position < this.#firstApart; position++) {
       if (found.has(this.#seed?.order.rowAt(position) as number)) positions.push(position);
@@ -77,28 +84,8 @@ export class StageLineage {
     }
     return undefined;
   }
-
-  async #scan(wanted: (head: LineHead, row: number) => boolean): Promise<Map<number, LineHead>> {
-    const found = new Map<number, LineHead>();
-    let row = 0;
-    for (const segment of this.#seed?.input.segments ?? []) {
-      const headsIn = async (chunk: number) => (await readChunk(this.#store, segment, chunk)).map(decodeHead);
-      for await (const heads of mapOrdered(range(0, chunkCount(segment)), CHUNKS_AT_ONCE, headsIn)) {
-        for (const head of heads) {
-          if (wanted(head, row)) found.set(row, head);
-          row++;
-        }
-      }
-    }
-    return found;
-  }
 }
 
 function headOf(row: WorkRow): LineHead {
   return { from: row.position, ...originOf(row) };
-}
-
-/** An id as a person types it. */
-export function idText(id: LineHead['seed_record_id']): string {
-  return typeof id === 'string' ? id : stringifyJson(id);
 }

@@ -1,12 +1,12 @@
 /** How the rows of some records ended, on the way to one stage's output. */
-import type { Row } from '#base';
+import { asText, type Row } from '#base';
 import { type LostRow, type Result, stagesOf } from '#schema';
 import type { Store } from '#store';
 import { stageKey } from '../job/paths.ts';
 import type { RunView } from '../ledger/run-view.ts';
 import type { Origin } from '../records/work-row.ts';
 import { fatesOf } from './fates.ts';
-import { idText, StageLineage } from './lineage.ts';
+import { StageLineage } from './lineage.ts';
 import { filteredByReshape } from './reshaped.ts';
 
 type Loss = Omit<LostRow, 'id' | 'truth'>;
@@ -29,7 +29,7 @@ export async function* outcomesOf(
   const isComplete = status === 'succeeded' || status === 'partial';
   const records = new Map(ids.map((id, record) => [id.trim(), record]));
   const recordOf = ({ seed_record_id: id }: Origin): number | undefined =>
-    id === null ? undefined : records.get(idText(id).trim());
+    id === null ? undefined : records.get(asText(id).trim());
   const losses = new Map<number, Loss[]>();
   const lose = (record: number, loss: Loss): void => void losses.set(record, [...(losses.get(record) ?? []), loss]);
   let passedOn = new Set<number>();

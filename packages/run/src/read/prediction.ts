@@ -1,5 +1,5 @@
 /** The cell, or the field inside one, that a score holds against labels. */
-import { type Field, type FieldType, getOwn, isRow, type Row, suggest, type Value } from '#base';
+import { type Field, type FieldType, type Row, suggest, type Value, valueAt } from '#base';
 import { declaredValues } from '#columns';
 import { InvalidJobError, type Stage } from '#schema';
 
@@ -27,7 +27,7 @@ export function predictionAt(name: string, fields: readonly Field[], stages: rea
   const config = stages.flatMap(({ config }) => config.columns).findLast((column) => column.name === path[0]);
   const isBoolean = leaf.type.kind === 'bool';
   return {
-    read: (row) => path.reduce<Value>((value, key) => (isRow(value) ? (getOwn(value, key) ?? null) : null), row),
+    read: (row) => valueAt(row, path),
     classes: isBoolean ? [true, false] : config ? declaredValues(config, path.slice(1)) : null,
     isBoolean,
   };

@@ -1,4 +1,4 @@
-import { clopperPearson, stringifyJson, type Value } from '#base';
+import { asText, clopperPearson, type Value } from '#base';
 import type { ClassScore, ColumnScore, LostRow } from '#schema';
 import type { Prediction } from './prediction.ts';
 
@@ -117,7 +117,7 @@ export function foldedLabel(label: string): string {
 }
 
 function textOf(value: Value): string {
-  return typeof value === 'string' ? value.trim() : value === null ? '' : stringifyJson(value);
+  return asText(value ?? '').trim();
 }
 
 function classScore({ right, support, predicted, lost }: ClassCounts): ClassScore {

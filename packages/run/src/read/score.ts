@@ -1,5 +1,5 @@
 /** Holds a run's rows against the user's own labels, joined by the id of the record that each row came from. */
-import { mapValues } from '#base';
+import { asText, mapValues } from '#base';
 import {
   InvalidJobError,
   type Result,
@@ -16,7 +16,7 @@ import type { RunView } from '../ledger/run-view.ts';
 import { encodeChecked, readChecked } from '../records/checked.ts';
 import { unlessDamaged } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
-import { idText, StageLineage } from './lineage.ts';
+import { StageLineage } from './lineage.ts';
 import { outcomesOf } from './outcomes.ts';
 import { predictionAt } from './prediction.ts';
 import { ScoreSheet } from './score-sheet.ts';
@@ -71,7 +71,7 @@ export async function scoreRun(
 async function noneMatches(store: Store, run: RunView, { against, ids }: ScoreRequest): Promise<InvalidJobError> {
   const own = await new StageLineage(store, run, 0).headAt(0);
   const example =
-    own && ids[0] !== undefined ? ` Its first is "${ids[0]}", and the run's is "${idText(own.seed_record_id)}".` : '';
+    own && ids[0] !== undefined ? ` Its first is "${ids[0]}", and the run's is "${asText(own.seed_record_id)}".` : '';
   return new InvalidJobError({ path: against, message: `none of its ids is that of a row of the run.${example}` });
 }
 

@@ -2,8 +2,8 @@
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { stringifyJson } from '#base';
-import type { Store } from '#store';
-import { damaged, decode, joinLines, readBytes, splitLines } from './io.ts';
+import { joinLines, splitLines, type Store } from '#store';
+import { damaged, decode, readBytes } from './io.ts';
 
 /** What a record says of a file that can't hold its own checksum. */
 export const fingerprintSchema = z.object({ bytes: z.int().min(0), crc32: z.int().min(0) });

@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { parseJson, stringifyJson } from '#base';
 import { DamagedRunError } from '#schema';
-import { readLines, type Store } from '#store';
+import { joinLines, readLines, type Store } from '#store';
 
 export const IF_ABSENT = { ifTag: null };
 
@@ -32,16 +32,6 @@ export async function readBytes(store: Store, key: string): Promise<Buffer> {
   const found = await store.get(key);
   if (!found) throw damaged(store, key, 'is missing');
   return found.body;
-}
-
-export function splitLines(body: Buffer): string[] {
-  const lines = body.toString().split('\n');
-  lines.pop(); // Empty, or a line that a crash cut short.
-  return lines;
-}
-
-export function joinLines(lines: readonly string[]): string {
-  return lines.length === 0 ? '' : `${lines.join('\n')}\n`;
 }
 
 export function jsonLines(records: readonly unknown[]): string {

@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { isRow, type Row, toPlain, type Value } from '#base';
 import type { Origin } from '#reshape';
 import type { RowOrigin } from '#schema';
-import type { Store } from '#store';
+import { splitLines, type Store } from '#store';
 import { fingerprintSchema, readFingerprinted } from './checked.ts';
-import { decode, splitLines } from './io.ts';
+import { decode } from './io.ts';
 
 export type { Origin };
 

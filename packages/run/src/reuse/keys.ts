@@ -1,5 +1,5 @@
 /** The keys by which a stage's rows are found in another run. */
-import { mapOrdered, once, range } from '#base';
+import { once } from '#base';
 import {
   chooseMatching,
   contentKey,
@@ -15,7 +15,7 @@ import type { RunView } from '../ledger/run-view.ts';
 import type { StageInput, StageState } from '../records/state.ts';
 import type { Origin, WorkRow } from '../records/work-row.ts';
 import { inputRows } from '../rows/order.ts';
-import { chunkCount, decodeCells, decodeHead, readChunk } from '../rows/snapshot.ts';
+import { decodeCells, decodeHead, readChunks } from '../rows/snapshot.ts';
 import type { SourceRun } from './earlier.ts';
 
 type KeyOf = (row: Origin & Pick<WorkRow, 'values'>) => RowKey;
@@ -100,9 +100,8 @@ class Lineage {
   async #map(table: StageInput, keyOf: (line: string) => RowKey): Promise<Float64Array> {
     const keys = new Float64Array(inputRows(table));
     let row = 0;
-    for (const segment of table.segments) {
-      const chunks = mapOrdered(range(0, chunkCount(segment)), 4, (at) => readChunk(this.#run.store, segment, at));
-      for await (const lines of chunks) for (const line of lines) keys[row++] = keyOf(line);
+    for await (const lines of readChunks(this.#run.store, table.segments, 4)) {
+      for (const line of lines) keys[row++] = keyOf(line);
     }
     return keys;
   }

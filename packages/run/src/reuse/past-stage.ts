@@ -1,7 +1,6 @@
 /** Reads one stage of an earlier run as past rows. */
-import { getOwn, type Row, systemClock } from '#base';
+import { getOwn, parseJson, type Row, systemClock } from '#base';
 import {
-  decodePastRow,
   type Definition,
   inherit,
   isInterchangeable,
@@ -10,6 +9,7 @@ import {
   type PastRow,
   PastRowMaker,
 } from '#reuse';
+import type { Store } from '#store';
 import { Journal } from '../execute/journal.ts';
 import { sequenceOf } from '../job/target.ts';
 import { readCheckedLines } from '../records/checked.ts';
@@ -33,7 +33,7 @@ export class PastStage {
   readonly #run: SourceRun;
   readonly #sequence: Sequence;
   readonly #maker: PastRowMaker;
-  readonly #matches: MatchReader | undefined;
+  readonly #reusedAt: PastRows;
   readonly #unchanged: Set<string>;
 
   private constructor(run: SourceRun, index: number, held: HeldRows, before: EarlierStage | undefined) {
@@ -45,8 +45,7 @@ export class PastStage {
     this.#run = run;
     this.#sequence = sequenceOf(store, job, state, index);
     this.#maker = new PastRowMaker(this.definitions, (path) => readImage(store, path));
-    this.#matches =
-      this.stored.matches && new MatchReader({ read: (key) => readCheckedLines(store, key) }, this.stored.matches);
+    this.#reusedAt = pastRowsIn(store, this.stored);
     const isUnchanged = (now: Definition): boolean => {
       const was = before?.definitions.find(({ name }) => name === now.name);
       return isInterchangeable(was, now, state.reuse?.refresh.includes(now.name) ?? false);
@@ -73,11 +72,10 @@ export class PastStage {
     const settled = new Set(fromRanges(page.marker.settled));
     const journal = settled.size < given.length ? await this.#journalOf(page) : null;
     const lost = new Set(page.marker.failures.map(({ seed_row_index }) => seed_row_index));
-    const matched = await this.#matches?.at(given.map(({ position }) => position));
+    const matched = await this.#reusedAt(given.map(({ position }) => position));
     const past: PastRow[] = [];
     for (const [at, { position, values }] of given.entries()) {
-      const line = matched?.[at];
-      const reused = line ? decodePastRow(line) : null;
+      const reused = matched[at] ?? null;
       const held: Row | undefined = cells.get(position);
       const row = this.#maker.make(drawAt(this.stored, this.before, position, reused), values, held ?? {});
       if (this.#maker.readsMedia) await this.#maker.addMedia(row, values);
@@ -109,6 +107,17 @@ export class PastStage {
       return { column, key, value, aliases };
     });
   }
+}
+
+/** Gives the past row that each position was matched to, or null for a new row. */
+export type PastRows = (positions: number[]) => Promise<(PastRow | null)[]>;
+
+export function pastRowsIn(store: Store, { matches }: Pick<StageState, 'matches'> = {}): PastRows {
+  const reader = matches && new MatchReader({ read: (key) => readCheckedLines(store, key) }, matches);
+  return async (positions) => {
+    const lines = await reader?.at(positions);
+    return positions.map((_, at) => (lines?.[at] ? (parseJson(lines[at]) as unknown as PastRow) : null));
+  };
 }
 
 /** A matched row keeps its draw, unless the random seed is another. A new row's lies above all that were used. */

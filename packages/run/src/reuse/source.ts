@@ -128,11 +128,8 @@ async function take(row: Row, cell: BatchCell, reuse: ColumnReuse): Promise<Row 
   const { rule } = reuse;
   const past = reuse.pastOf(cell);
   const needsMedia = past !== null && rule.change === null && rule.now.media.length > 0;
-  const taken = rule.take(
-    row,
-    past,
-    needsMedia ? await mediaMarksOf(row, rule.now.media, (path) => cell.readImage(path)) : {},
-  );
+  const media = needsMedia ? await mediaMarksOf(row, rule.now.media, (path) => cell.readImage(path)) : {};
+  const taken = rule.take(row, past, media);
   begin(cell, typeof taken !== 'string', reuse);
   if (typeof taken !== 'string') return reuse.restore(taken, cell).then(() => taken);
   cell.recollection = rule.recollection(row, past);

@@ -1,11 +1,10 @@
 import { getOwn } from '#base';
-import { CellRule, decodePastRow, MatchReader, type PastRow } from '#reuse';
+import { CellRule, type PastRow } from '#reuse';
 import type { CompiledStage } from '../job/compile.ts';
-import { readCheckedLines } from '../records/checked.ts';
 import { type EarlierStage, type Manifest, readManifest } from '../records/reuse.ts';
 import type { StageState } from '../records/state.ts';
 import type { SourceRun } from './earlier.ts';
-import { drawAt } from './past-stage.ts';
+import { drawAt, type PastRows, pastRowsIn } from './past-stage.ts';
 import { definitionsAsBegun } from './recipes.ts';
 
 /** What a stage can take from the earlier run: a rule for each column, and a past row for each position. */
@@ -14,8 +13,8 @@ export class StageReuse {
   readonly earlier: EarlierStage | undefined;
   /** By column. */
   readonly rules: Map<string, CellRule>;
+  readonly pastRows: PastRows;
   readonly #stored: StageState | undefined;
-  readonly #matches: MatchReader | undefined;
 
   private constructor(
     run: SourceRun,
@@ -26,8 +25,7 @@ export class StageReuse {
     this.manifest = manifest;
     this.earlier = getOwn(manifest?.stages ?? {}, stage.name);
     this.#stored = state.stages[index];
-    const matches = this.#stored?.matches;
-    this.#matches = matches && new MatchReader({ read: (key) => readCheckedLines(store, key) }, matches);
+    this.pastRows = pastRowsIn(store, this.#stored);
     const rules = definitionsAsBegun(run, index).map(
       (now, at) =>
         new CellRule({
@@ -44,12 +42,6 @@ export class StageReuse {
   /** `run` is the one that reuses. */
   static async open(run: SourceRun, compiled: CompiledStage): Promise<StageReuse> {
     return new StageReuse(run, compiled, run.state.reuse && (await readManifest(run.store, run.state.reuse)));
-  }
-
-  /** Null for a new row. */
-  async pastRows(positions: number[]): Promise<(PastRow | null)[]> {
-    const lines = await this.#matches?.at(positions);
-    return positions.map((_, at) => (lines?.[at] ? decodePastRow(lines[at]) : null));
   }
 
   drawAt(position: number, past: PastRow | null): number {

@@ -6,7 +6,6 @@ import {
   cellCostsOf,
   copyFiled,
   type Definition,
-  encodePastRow,
   fileRows,
   type KeyedPages,
   type Matching,
@@ -121,18 +120,14 @@ async function takeStage(context: Taker, taking: Taking): Promise<Taken> {
     async read(page) {
       const { given, past: rows } = await past.read(page);
       await copyImages(earlier, imagesIn(rows, imageColumns), storeFor(site, manifest.images), manifest.images);
-      return (await keys(given)).map((key, at) => [key, encodePastRow(rows[at] as PastRow)]);
+      return (await keys(given)).map((key, at) => [key, stringifyJson(rows[at])]);
     },
   };
   const sample = await sampleOf(past);
   const rowBytes = stringifyJson(sample).length / Math.max(1, sample.length);
   const buckets = bucketsFor(Math.max(held.rows, state.stages[0]?.target ?? 0), rowBytes);
-  const filed = await fileRows(
-    workplaceAt(site),
-    reuseKey(context.generation, 'earlier', String(index)),
-    pages,
-    buckets,
-  );
+  const prefix = reuseKey(context.generation, 'earlier', String(index));
+  const filed = await fileRows(workplaceAt(site), prefix, pages, buckets);
   const retry = retrySummary(viewStage(earlier.job, earlier.state, index));
   return {
     stage: {

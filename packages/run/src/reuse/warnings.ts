@@ -1,5 +1,5 @@
 import { getOwn, stringifyJson } from '#base';
-import { changeOf } from '#reuse';
+import { changeOf, type Definition } from '#reuse';
 import { stagesOf, type Warning } from '#schema';
 import { stageKey } from '../job/paths.ts';
 import type { RunView } from '../ledger/run-view.ts';
@@ -26,16 +26,12 @@ function cutOffReplies(earlier: SourceRun, run: RunView, manifest: Manifest): Wa
     const before = getOwn(manifest.stages, stage.name)?.definitions ?? [];
     const message =
       'an earlier run kept replies that were cut off at the token limit, and they may be among those reused; raise max_tokens';
+    const isReused = (now: Definition): boolean => {
+      const was = before.find(({ name }) => name === now.name);
+      return changeOf(was, now, run.job.refresh.includes(now.name)) === null;
+    };
     return definitionsIn(run, index)
-      .filter((now) => columns.includes(now.name))
-      .filter(
-        (now) =>
-          changeOf(
-            before.find(({ name }) => name === now.name),
-            now,
-            run.job.refresh.includes(now.name),
-          ) === null,
-      )
+      .filter((now) => columns.includes(now.name) && isReused(now))
       .map(({ name }) => ({ code: CUT_OFF, ...stageKey(run.job, stage), column: name, message, count: 1 }));
   });
 }

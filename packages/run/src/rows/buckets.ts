@@ -1,6 +1,6 @@
 import { collect, forEachParallel, mapOrdered } from '#base';
-import type { Store } from '#store';
-import { joinLines, readBytes, removeAll, splitLines } from '../records/io.ts';
+import { joinLines, splitLines, type Store } from '#store';
+import { readBytes, removeAll } from '../records/io.ts';
 import { padded } from '../records/layout.ts';
 import type { Checkpoints } from './checkpoints.ts';
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { type Field, getOwn, parseJson, range, type Row, setOwn, stringifyJson, type Value } from '#base';
+import { type Field, getOwn, mapOrdered, parseJson, range, type Row, setOwn, stringifyJson, type Value } from '#base';
 import type { Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import { damaged } from '../records/io.ts';
@@ -55,6 +55,13 @@ export async function readChunk(store: Store, segment: Segment, chunk: number): 
   const expected = Math.min(segment.chunk_rows, segment.rows - chunk * segment.chunk_rows);
   if (lines.length !== expected) throw damaged(store, key, `holds ${lines.length} rows where ${expected} were written`);
   return lines;
+}
+
+/** Every line of a table in order, a chunk at a time, with `width` reads under way. */
+export async function* readChunks(store: Store, segments: readonly Segment[], width: number): AsyncGenerator<string[]> {
+  for (const segment of segments) {
+    yield* mapOrdered(range(0, chunkCount(segment)), width, (chunk) => readChunk(store, segment, chunk));
+  }
 }
 
 export interface LinePage<Cursor> {

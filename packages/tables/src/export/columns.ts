@@ -1,5 +1,5 @@
 /** Chooses and flattens the columns of an export. */
-import { type Field, getOwn, isRow, type Row, setOwn, suggest, type Value } from '#base';
+import { type Field, type Row, setOwn, suggest, valueAt } from '#base';
 import { InvalidJobError } from '#schema';
 import type { Changes } from './changes.ts';
 
@@ -51,19 +51,13 @@ export function pickColumns(
   return [...new Map(flat.map((one) => [one.name, one])).values()];
 }
 
-export function cellAt(row: Row, { path }: Picked): Value {
-  let value: Value = row;
-  for (const key of path) value = isRow(value) ? (getOwn(value, key) ?? null) : null;
-  return value;
-}
-
 export async function* pickedPages(pages: AsyncIterable<Row[]>, columns: readonly Picked[]): AsyncGenerator<Row[]> {
   // A writer reads only the fields that it is given.
   if (columns.every(({ path }) => path.length === 1)) return yield* pages;
   for await (const rows of pages) {
     yield rows.map((row) => {
       const picked: Row = {};
-      for (const column of columns) setOwn(picked, column.name, cellAt(row, column));
+      for (const column of columns) setOwn(picked, column.name, valueAt(row, column.path));
       return picked;
     });
   }

@@ -1,11 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { collect, type Field, float, INT, JSON_TEXT, listOf, STRING, structOf } from '#base';
+import { collect, type Field, float, INT, JSON_TEXT, listOf, STRING, structOf, withinCpuTime } from '#base';
 import { InvalidJobError } from '#schema';
 import { duckdb, saved, scratch } from '../../test/files.ts';
 import { load, loadFile, open, profileOf } from '../../test/seeds.ts';
 import { readParquet, writeParquet } from '../index.ts';
-import { withinCpuTime } from '../parquet/time-cap.ts';
 
 async function written(name: string, query: string, options = ''): Promise<string> {
   await duckdb(`copy (${query}) to '${scratch}/${name}' (format parquet${options})`);

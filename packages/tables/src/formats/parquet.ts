@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type FieldType, JSON_TEXT, messageOf, type Row, STRING } from '#base';
+import { type FieldType, JSON_TEXT, messageOf, type Row, STRING, sum } from '#base';
 import { FanmillError, LIMITS } from '#schema';
 import { isTooDeep, mebibytes, TOO_DEEP } from '../cells.ts';
 import { badSeed, type Format, type SeedFile } from '../format.ts';
@@ -32,7 +32,7 @@ export const format: Format<null> = {
       if (shape.declared && !isDeepStrictEqual(shape.declared, type)) shape.seen = Seen.other;
       shape.declared = type;
     }
-    const count = groups.reduce((sum, group) => sum + group.rowCount, 0);
+    const count = sum(groups, (group) => group.rowCount);
     yield { count, end: { offset: count, line: count + 1 } };
   },
 

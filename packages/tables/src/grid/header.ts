@@ -1,4 +1,4 @@
-import { counted } from '#base';
+import { counted, firstRepeat } from '#base';
 import { LIMITS } from '#schema';
 import { badLine, badSeed, type SeedFile, type Settings } from '../format.ts';
 import { fold } from '../names.ts';
@@ -108,7 +108,7 @@ export function findHeader(file: SeedFile, rows: GridRow[], settings: Settings):
 
 function checkNames(file: SeedFile, line: number, names: string[]): void {
   if (names.length > LIMITS.columns) throw badLine(file, line, TOO_MANY_COLUMNS);
-  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  const repeated = firstRepeat(names);
   if (repeated === undefined) return;
   throw badLine(
     file,

@@ -1,6 +1,7 @@
 import type { ColumnMetaData } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import { convert } from 'hyparquet/src/convert.js';
+import { withinCpuTime } from '#base';
 import { type ByteSource, bytesOf } from '../byte-source.ts';
 import {
   decodePage,
@@ -12,7 +13,6 @@ import {
   type Values,
   valueCount,
 } from './page.ts';
-import { withinCpuTime } from './time-cap.ts';
 
 /** Most headers are tiny, but one may hold a page's least and greatest values. */
 const HEADER_BYTES = { usual: 2 ** 10, most: 2 ** 24 };
@@ -104,7 +104,7 @@ export class ColumnPages {
     if (this.#options.verified) return decode();
     const { baseMs, bytesPerMs, valuesPerMs } = TIME_CAP;
     const capMs = baseMs + header.uncompressed_page_size / bytesPerMs + valueCount(header) / valuesPerMs;
-    return withinCpuTime(capMs, decode);
+    return withinCpuTime(capMs, decode, 'a page takes too long to decode');
   }
 
   async #header(length = HEADER_BYTES.usual): Promise<PageHeader> {

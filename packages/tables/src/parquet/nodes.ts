@@ -1,5 +1,5 @@
 import type { SchemaElement, SchemaTree } from 'hyparquet';
-import { fromPlain, JSON_TEXT, listOf, type Row, setOwn, stringifyJson, type Value } from '#base';
+import { asText, fromPlain, JSON_TEXT, listOf, type Row, setOwn, type Value } from '#base';
 import { type Decoder, leafDecoder } from './leaves.ts';
 
 /** A node's decoder, with the schema that the library is to read it by. */
@@ -77,7 +77,7 @@ function mapDecoder(self: SchemaElement, repeated: SchemaTree): NodeDecoder {
     const map: Row = {};
     for (const entry of stored[alias(0)] as Stored[]) {
       const [key, value = null] = parts.map((part, index) => decodeValue(part, entry[alias(index)]));
-      setOwn(map, typeof key === 'string' ? key : stringifyJson(key), value);
+      setOwn(map, asText(key), value);
     }
     return map;
   };

@@ -10,7 +10,7 @@ import {
 import { assembleColumn } from 'hyparquet/src/assemble.js';
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { isFlatColumn } from 'hyparquet/src/schema.js';
-import { type Field, forEachParallel, type Row, setOwn } from '#base';
+import { type Field, forEachParallel, namesOf, type Row, setOwn, sum } from '#base';
 import { type ByteSource, bytesOf } from '../byte-source.ts';
 import { pagesOf } from '../values.ts';
 import { ColumnPages, spanOf } from './column-pages.ts';
@@ -78,7 +78,7 @@ export class ParquetFile {
     });
     this.groups = metadata.row_groups.map((group) => ({
       rowCount: Number(group.num_rows),
-      unpackedBytes: group.columns.reduce((sum, { meta_data }) => sum + Number(meta_data?.total_uncompressed_size), 0),
+      unpackedBytes: sum(group.columns, ({ meta_data }) => Number(meta_data?.total_uncompressed_size)),
     }));
     this.rowCount = Number(metadata.num_rows);
     this.#source = source;
@@ -122,7 +122,7 @@ export class ParquetFile {
         return { ...leaf, chunk };
       });
     const chunks = leaves.map(({ chunk }) => chunk);
-    const packedBytes = chunks.reduce((sum, chunk) => sum + Number(chunk.total_compressed_size), 0);
+    const packedBytes = sum(chunks, (chunk) => Number(chunk.total_compressed_size));
     const source = await fetchedTogether(this.#source, chunks, packedBytes);
     const settings = { compressors: await compressorsFor(chunks), parsers: PARSERS, utf8: false };
     const open = (path: SchemaTree[], chunk: ColumnMetaData): LeafRows => {
@@ -179,10 +179,7 @@ export async function* readOwnPages(source: ByteSource, fields: readonly Field[]
   const file = await ParquetFile.open(source, { verified: true });
   const stringified = fields.filter((field) => containsType(field.type, isStoredAsJson));
   // A file without columns has no row groups either.
-  const runs =
-    fields.length === 0
-      ? [{ start: 0, end: file.rowCount, rowAt: () => ({}) }]
-      : file.runs(fields.map(({ name }) => name));
+  const runs = fields.length === 0 ? [{ start: 0, end: file.rowCount, rowAt: () => ({}) }] : file.runs(namesOf(fields));
   for await (const { start, end, rowAt } of runs) {
     for (const [rows] of pagesOf(rowAt, start, end)) {
       for (const { name, type } of stringified) {

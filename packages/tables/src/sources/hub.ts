@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { once } from '#base';
 import { StoreError } from '#schema';
 import type { StoredObject } from '#store';
 import { badSeed } from '../format.ts';
@@ -30,11 +31,10 @@ export function findHubFiles(source: HubSource, options: SeedOptions): Promise<F
   return findFiles(`${root}/${path}`, (location) => hubFolder(location, location.slice(root.length), urls, ask), place);
 }
 
+/** `@huggingface/hub` would neither wait out the Hub's rate limit nor bound a listing that never ends. */
 function hubFolder(location: string, inside: string, urls: { tree: string; file: string }, ask: Ask): Folder {
   const encoded = (path: string): string => path.split('/').map(encodeURIComponent).join('/');
-  let listing: Promise<StoredObject[]> | undefined;
-  const files = (): Promise<StoredObject[]> =>
-    (listing ??= listTree(`${urls.tree}${encoded(inside)}?recursive=true`, inside, ask));
+  const files = once(() => listTree(`${urls.tree}${encoded(inside)}?recursive=true`, inside, ask));
   return {
     location,
     async stat(key) {

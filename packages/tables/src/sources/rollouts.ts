@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { BOOL, counted, type Field, INT, JSON_TEXT, mapOrdered, type PlainValue, type Row, STRING } from '#base';
+import { BOOL, counted, type Field, INT, JSON_TEXT, mapOrdered, type PlainValue, type Row, STRING, sum } from '#base';
 import { LIMITS, type SeedSource } from '#schema';
 import type { StoredObject } from '#store';
 import { bytesOf } from '../byte-source.ts';
@@ -168,7 +168,7 @@ function rowOf(
     messages,
     source_meta,
     message_count: messages.length,
-    tool_call_count: messages.reduce((sum, { tool_calls = [] }) => sum + tool_calls.length, 0),
+    tool_call_count: sum(messages, ({ tool_calls = [] }) => tool_calls.length),
     final_assistant_message: replies.findLast(Boolean) ?? null,
   };
 }

@@ -1,13 +1,14 @@
-import { type Context, createContext, Script } from 'node:vm';
+import type { Context, Script } from 'node:vm';
 
 let shared: { context: Context; script: Script } | undefined;
 
 /**
- * Runs synchronous work that damaged input could keep busy for minutes. Only a script's timeout can interrupt it.
+ * Runs synchronous work that its input could keep busy for minutes. Only a script's timeout can interrupt it.
  * That counts wall time, so work that a busy or sleeping machine held up is tried again.
  */
-export function withinCpuTime<T>(capMs: number, work: () => T): T {
-  const { context, script } = (shared ??= { context: createContext(), script: new Script('work()') });
+export function withinCpuTime<T>(capMs: number, work: () => T, fault = 'the work takes too long'): T {
+  const vm = process.getBuiltinModule('node:vm');
+  const { context, script } = (shared ??= { context: vm.createContext(), script: new vm.Script('work()') });
   const before = process.cpuUsage();
   for (;;) {
     try {
@@ -15,7 +16,7 @@ export function withinCpuTime<T>(capMs: number, work: () => T): T {
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
       const { user, system } = process.cpuUsage(before);
-      if ((user + system) / 1000 >= 0.9 * capMs) throw new Error('a page takes too long to decode', { cause: error });
+      if ((user + system) / 1000 >= 0.9 * capMs) throw new Error(fault, { cause: error });
     } finally {
       context.work = null;
     }
