@@ -1,8 +1,10 @@
 import type { Field } from '#base';
 import { type BatchGateway, type Findings, type Gateway, loadBatchGateway } from '#models';
+import type { Store } from '#store';
 import type { Invocation, Runtime } from '../contract.ts';
 import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
 import { overrideFor } from '../job/overrides.ts';
+import { generationKey } from '../records/layout.ts';
 import type { StageState, State } from '../records/state.ts';
 
 /** Compiles each stage, and connects to its models, once in a process. */
@@ -14,8 +16,8 @@ export class Compiler {
   readonly #batchGateways = new Map<number, Promise<BatchGateway>>();
   readonly #gateways = new Map<number, Gateway>();
 
-  constructor(runtime: Runtime, invocation: Invocation, findings: Findings) {
-    this.#findings = findings;
+  constructor(runtime: Runtime, invocation: Invocation, store: Store) {
+    this.#findings = findingsIn(store, invocation.generation);
     this.#runtime = runtime;
     this.#invocation = invocation;
   }
@@ -62,4 +64,15 @@ export class Compiler {
       ...[...this.#compiled.values()].map(async (compiled) => (await compiled).config.close()),
     ]);
   }
+}
+
+/** What the models turn out to refuse. A resume finds that out afresh, since the server may have been upgraded meanwhile. */
+function findingsIn(store: Store, generation: number): Findings {
+  const keyOf = (name: string): string => generationKey(generation, `findings/${name}`);
+  return {
+    get: async (name) => (await store.get(keyOf(name)))?.body.toString() ?? null,
+    async put(name, finding) {
+      await store.put(keyOf(name), finding);
+    },
+  };
 }

@@ -2,7 +2,6 @@ import type { Job } from '#schema';
 import type { Store } from '#store';
 import type { Runtime } from '../contract.ts';
 import { type Driver, driverOf } from '../records/driver.ts';
-import { findingsIn } from '../records/findings.ts';
 import { readInvocation, type StoredInvocation } from '../records/invocation.ts';
 import { generationKey } from '../records/layout.ts';
 import { Checkpoints } from '../rows/checkpoints.ts';
@@ -27,6 +26,11 @@ export interface RunContext {
   readonly closing: Checkpoints;
 }
 
+/** For the plan's long work, which writes files of its generation and saves its place. */
+export type Planner = Pick<RunContext, 'store' | 'generation' | 'checkpoints'>;
+/** The same for work that goes on after a halt. */
+export type Closer = Pick<RunContext, 'store' | 'generation' | 'closing'>;
+
 /** How much of the time until the deadline may pass before long work saves its place. */
 const WORKING_SHARE = 0.6;
 
@@ -49,7 +53,7 @@ export function createContext(
     generation,
     job,
     control,
-    compiler: new Compiler(runtime, invocation, findingsIn(store, generation)),
+    compiler: new Compiler(runtime, invocation, store),
     progress: new Progress(),
     checkpoints: new Checkpoints(saved, () => clock.now() >= pauseAt || control.halt !== null),
     closing: new Checkpoints(saved, () => clock.now() >= pauseAt && !control.isAbandoned),

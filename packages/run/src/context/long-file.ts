@@ -3,6 +3,8 @@ import { encodeRecords } from '../records/io.ts';
 import { uniqueName } from '../records/names.ts';
 import type { RunContext } from './context.ts';
 
+export type FileWriter = Pick<RunContext, 'store' | 'runtime' | 'closing'>;
+
 /** Work that gives a file its records, and can stop after any group of them. */
 export interface Writing<Place, Result> {
   groups: AsyncIterable<unknown[]>;
@@ -16,7 +18,7 @@ export interface Writing<Place, Result> {
  * `Paused`, and the last joins the pieces. `name` must stand for the same work throughout the generation.
  */
 export async function writeLongFile<Place, Result>(
-  { store, runtime, closing }: Pick<RunContext, 'store' | 'runtime' | 'closing'>,
+  { store, runtime, closing }: FileWriter,
   { name, key }: { name: string; key: string },
   begin: (from: Place | undefined) => Writing<Place, Result>,
 ): Promise<Result> {

@@ -3,7 +3,7 @@ import { type Row, stringifyJson, type Value } from '#base';
 import type { CellError } from '#schema';
 import { type DatedDetail, DETAIL_SIZE, fitted } from '../records/details.ts';
 import type { DatedFailure } from '../records/marker.ts';
-import { originOf, type WorkRow } from '../records/work-row.ts';
+import { type Origin, originOf, type WorkRow } from '../records/work-row.ts';
 import type { BatchCell } from './cell.ts';
 import type { Equipment } from './equipment.ts';
 import type { Journal } from './journal.ts';
@@ -61,8 +61,9 @@ export function lostWithBatch(rows: WorkRow[], batch: number, generation: number
   return rows.map((row) => failureRecord(row, { column: null, failure_kind: 'batch_lost', reason, generation }));
 }
 
-function failureRecord(
-  row: WorkRow,
+/** The one place where a failure's record is made, whether a column, a lost batch or a reshape lost the row. */
+export function failureRecord(
+  row: Origin & { position: number },
   cause: Pick<DatedFailure, 'column' | 'failure_kind' | 'reason' | 'generation'>,
 ): DatedFailure {
   const { column, failure_kind, reason, generation } = cause;

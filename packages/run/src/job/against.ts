@@ -1,13 +1,12 @@
 /** The tables that `dedup` steps hold their rows against. Like the seed, each is copied into the run before any call. */
 import { InvalidJobError, type Job, type Problem, type ReshapeStepOf, type SeedSource, stagesOf } from '#schema';
-import type { Store } from '#store';
-import { openSeed } from '#tables';
 import type { Runtime } from '../contract.ts';
+import { generationKey } from '../records/layout.ts';
 import type { StageInput, State } from '../records/state.ts';
 import type { Checkpoints } from '../rows/checkpoints.ts';
-import { mismatch } from './changes.ts';
+import { mismatch } from './errors.ts';
 import { pathIn } from './paths.ts';
-import { copySeed, profileOf, type Seed } from './seed.ts';
+import { type CopyPlace, copySeed, inspectTable, type Seed } from './seed.ts';
 
 interface Against {
   stage: number;
@@ -36,56 +35,33 @@ export function againstIn(job: Job): Against[] {
 /** Reads the table once, and refuses it if it lacks what the step compares. */
 export async function inspectAgainst(against: Against, runtime: Runtime, checkpoints: Checkpoints): Promise<Seed> {
   const { step, source, path } = against;
-  const table = await openSeed(source, {
-    path: `${path}.against`,
-    idColumn: null,
-    wanted: step.columns,
-    env: runtime.env,
-    openStore: (location) => runtime.openStore(location),
-  });
-  const profile = await profileOf(table, checkpoints);
+  const options = { path: `${path}.against`, idColumn: null, wanted: step.columns };
+  const seed = await inspectTable(source, options, runtime, checkpoints);
   const problems: Problem[] = [];
-  (await import('#reshape')).checkAgainst(step, profile.fields, path, problems);
-  if (problems.length === 0) return { table, profile, idColumn: null };
-  throw new InvalidJobError(problems.map((one) => ({ ...one, message: `in ${table.name}, ${one.message}` })));
-}
-
-export interface AgainstOptions {
-  store: Store;
-  runtime: Runtime;
-  checkpoints: Checkpoints;
-  /** Begins the keys of the copies. */
-  prefix: string;
-  before: State | undefined;
-  /** Go on with the copies that the run has, and don't read their sources. */
-  keep: boolean;
+  (await import('#reshape')).checkAgainst(step, seed.profile.fields, path, problems);
+  if (problems.length === 0) return seed;
+  throw new InvalidJobError(problems.map((one) => ({ ...one, message: `in ${seed.table.name}, ${one.message}` })));
 }
 
 /** Copies each table, or makes sure that it is still what a stage has begun with. */
-export async function takeAgainst(job: Job, options: AgainstOptions): Promise<Pick<State, 'against'>> {
-  const { runtime, before } = options;
+export async function takeAgainst(job: Job, place: CopyPlace, before?: State): Promise<State['against']> {
   const taken: Record<string, StageInput> = {};
   for (const against of againstIn(job)) {
     const { name, stage, path } = against;
     const stored = before?.against?.[name];
-    if (stored && options.keep) {
+    if (stored && place.keep) {
       taken[name] = stored;
       continue;
     }
     const inUse = before?.stages[stage] && stored;
-    const checkpoints = options.checkpoints.within(name);
-    const seed = await inspectAgainst(against, runtime, checkpoints);
-    const store = inUse ? null : options.store;
-    const copy = await copySeed(seed, { store, prefix: options.prefix + name, checkpoints, imageColumns: [], runtime });
-    if (inUse && inUse.version !== copy.digest) {
+    const checkpoints = place.checkpoints.within(name);
+    const seed = await inspectAgainst(against, place.runtime, checkpoints);
+    const prefix = generationKey(place.generation, name);
+    const copy = await copySeed(seed, { store: inUse ? null : place.store, prefix, checkpoints });
+    if (inUse && inUse.version !== copy.version) {
       throw mismatch(`${path}.against`, `the rows of ${seed.table.name} have changed since the stage began`);
     }
-    taken[name] = inUse ?? {
-      fields: seed.profile.fields,
-      segments: [copy.segment],
-      version: copy.digest,
-      shuffled: {},
-    };
+    taken[name] = inUse ?? copy;
   }
-  return Object.keys(taken).length > 0 ? { against: taken } : {};
+  return Object.keys(taken).length > 0 ? taken : undefined;
 }

@@ -1,18 +1,13 @@
-import { counted, type Field } from '#base';
-import { InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning } from '#schema';
+import { counted, type Field, suggest } from '#base';
+import { allStagesOf, InvalidJobError, type Job, LIMITS, type Problem, stagesOf, type Warning } from '#schema';
+import type { Runtime } from '../contract.ts';
 import type { CompiledStage } from './compile.ts';
+import { problemsOf } from './errors.ts';
 import { checkCandidateBound, futileRetries } from './gate.ts';
-import { overrideFor } from './overrides.ts';
+import { type OverrideFields, overrideFor } from './overrides.ts';
 import { pathIn, stageKey } from './paths.ts';
-import { reshapeProblems } from './reshape.ts';
 import { pauseWarnings } from './review.ts';
-import { checkRefresh } from './reuse.ts';
-
-/** Collects the problems that a check throws, so that they can be listed with others. */
-function problemsOf(error: unknown): Problem[] {
-  if (error instanceof InvalidJobError) return error.problems;
-  throw error;
-}
+import { generatedNames } from './seed.ts';
 
 /** What is wrong with the stages as such, before any seed, plugin or provider is looked at. */
 export function checkStages(job: Job): Problem[] {
@@ -32,7 +27,12 @@ export function checkStages(job: Job): Problem[] {
       const field = stage.selection_strategy ? 'selection_strategy' : 'sampling_strategy';
       problem(field, "says how to read the stage before, and the first has none. Put it in the config's seed_config.");
     }
-    problems.push(...reshapeProblems(job, index));
+    if (stage.reshape && stage.config.record_selection) {
+      problem(
+        'reshape',
+        "can't be used together with record_selection, which draws rows of its own. Give each its own stage.",
+      );
+    }
     try {
       if (!stage.reshape) checkCandidateBound(job, index, stage.num_records ?? 1);
     } catch (error) {
@@ -41,12 +41,21 @@ export function checkStages(job: Job): Problem[] {
   });
   problems.push(...checkRefresh(job));
   if (job.seed_id_column !== null && !stages[0]?.config.seed_config) {
-    problems.push({
-      path: 'seed_id_column',
-      message: 'names a column of the seed, and this job has no seed. Give it one, or remove this.',
-    });
+    const message = 'names a column of the seed, and this job has no seed. Give it one, or remove this.';
+    problems.push({ path: 'seed_id_column', message });
   }
   return problems;
+}
+
+/** Checks `refresh`, as far as that needs no look at the earlier run. */
+function checkRefresh(job: Job): Problem[] {
+  if (job.refresh.length > 0 && job.reuse_from === null) {
+    return [{ path: 'refresh', message: 'applies only with an earlier run to reuse. Name one, or remove this.' }];
+  }
+  const generated = generatedNames(allStagesOf(job));
+  return job.refresh
+    .filter((name) => !generated.includes(name))
+    .map((name) => ({ path: 'refresh', message: `the job generates no column "${name}".${suggest(name, generated)}` }));
 }
 
 /** Compiles each stage against the output of the one before, or what overrides that. */
@@ -54,7 +63,7 @@ export async function compileStages(
   job: Job,
   seedFields: readonly Field[] | null,
   compile: (index: number, seedFields: readonly Field[] | null) => Promise<CompiledStage>,
-  overrides?: Record<string, { fields: Field[] }>,
+  overrides?: OverrideFields,
 ): Promise<CompiledStage[]> {
   const compiled: CompiledStage[] = [];
   const problems = checkStages(job);
@@ -71,15 +80,10 @@ export async function compileStages(
 }
 
 /** What the user should hear of before the run. */
-export function warningsOf(
-  job: Job,
-  compiled: CompiledStage[],
-  seedNotes: string[],
-  jobNotes: string[] = [],
-): Warning[] {
+export function warningsOf(job: Job, compiled: CompiledStage[], seedNotes: string[], runtime: Runtime): Warning[] {
   return [
     ...pauseWarnings(job),
-    ...jobNotes.map((message) => ({ code: 'job_note', column: null, message, count: 1 })),
+    ...(runtime.jobNotes ?? []).map((message) => ({ code: 'job_note', column: null, message, count: 1 })),
     ...seedNotes.map((message) => ({ code: 'seed_note', column: null, message, count: 1 })),
     ...compiled.flatMap(({ stage, config, pipeline, outline }) =>
       [...config.warnings, ...pipeline.warnings, ...futileRetries(stage, outline)].map((warning) => ({

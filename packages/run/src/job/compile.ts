@@ -7,16 +7,24 @@ import {
   compilePipeline,
   type Pipeline,
 } from '#columns';
-import { checkModels, createGateway, type Findings, type Gateway, listedModels } from '#models';
+import { checkModels, createGateway, type Findings, type Gateway, hasBatchApi, listedModels } from '#models';
 import type { Reshape } from '#reshape';
 import { inputsOf } from '#scheduler';
-import { InvalidJobError, type Job, type ModelConfig, type Problem, type Stage, stagesOf } from '#schema';
+import {
+  InvalidJobError,
+  type Job,
+  type ModelConfig,
+  type Problem,
+  type Provider,
+  type Stage,
+  stagesOf,
+  type Warning,
+} from '#schema';
 import type { Runtime, StageOutline } from '../contract.ts';
-import { fullPriceWarnings } from './batch-api.ts';
+import { problemsOf } from './errors.ts';
 import { checkGate } from './gate.ts';
 import { checkKept } from './kept.ts';
 import { pathIn } from './paths.ts';
-import { compileStageReshape } from './reshape.ts';
 
 export interface CompiledStage {
   index: number;
@@ -61,10 +69,29 @@ export async function compileStage(
     const outline = outlineOf(stage, config, seedFields, callback?.fields ?? selected);
     if (problems.length === 0) return { index, stage, reshape, config, pipeline, callback, outline };
   } catch (error) {
-    if (!(error instanceof InvalidJobError)) throw error;
-    problems.push(...error.problems);
+    problems.push(...problemsOf(error));
   }
   throw new InvalidJobError(problems);
+}
+
+/** Null for a stage without one, for which `#reshape` is not loaded. `isOpen` says that the seed has not been read. */
+async function compileStageReshape(
+  job: Job,
+  index: number,
+  fields: readonly Field[] | null,
+  isOpen: boolean,
+): Promise<Reshape | null> {
+  const stages = stagesOf(job);
+  const steps = stages[index]?.reshape;
+  if (!steps) return null;
+  const path = pathIn(job, index, 'reshape');
+  if (!fields) {
+    const message = 'has no rows to work on. Give this stage a seed_config, or move the reshape to a later stage.';
+    throw new InvalidJobError({ path, message });
+  }
+  const { compileReshape } = await import('#reshape');
+  const earlier = stages.slice(0, index).flatMap(({ reshape }) => reshape ?? []);
+  return compileReshape(steps, { fields, isOpen, earlier, path });
 }
 
 function outlineOf(stage: Stage, config: CompiledConfig, seed: readonly Field[] | null, fields: Field[]): StageOutline {
@@ -100,6 +127,20 @@ async function checkProviders(
       return { path: at < 0 ? `model alias "${alias}"` : pathIn(job, index, `config.model_configs[${at}]`), message };
     },
   );
+}
+
+/** Somebody who asks for the batch price should hear which calls won't get it. */
+function fullPriceWarnings(job: Job, models: ModelConfig[], providers: readonly Provider[]): Warning[] {
+  if (!job.batch_api) return [];
+  return models.flatMap(({ alias, provider: name, inference_parameters }) => {
+    const provider = providers.find((candidate) => candidate.name === name);
+    if (!provider) return [];
+    const isImage = inference_parameters.generation_type === 'image';
+    if (hasBatchApi(provider) && !isImage) return [];
+    const why = isImage ? 'images are not made through batch APIs' : `provider "${name}" does not have batch_api: true`;
+    const message = `The alias "${alias}" is called directly, at the full price: ${why}.`;
+    return [{ code: 'no_batch_api', column: null, message, count: 1 }];
+  });
 }
 
 export function gatewayFor(

@@ -19,8 +19,6 @@ const BYTES_PER_TOKEN = 4;
 const USUAL_TIMEOUT_S = 60;
 /** Without `max_tokens`, the timeout bounds a reply: on average, this many tokens for each of its seconds. */
 const TOKENS_PER_TIMEOUT_S = 16;
-/** A retried row holds its previous attempt, and a merge reads several attempts at once. */
-const RETRY_COPIES = 4;
 
 export function timeoutSeconds({ inference_parameters }: ModelConfig): number {
   return inference_parameters.timeout ?? USUAL_TIMEOUT_S;
@@ -49,13 +47,19 @@ export function mostBatchesHeld(input: StageInput | null, batchSize: number): nu
   return Math.max(2, Math.floor(SHARED_PROCESS_BYTES.all / (inputRowBytes(input) * batchSize)));
 }
 
+/** The rows that a stage is to make, their input, and its policy's `rowCopies`. */
+export interface Load {
+  rows: number;
+  input: StageInput | null;
+  copies: number | null;
+}
+
 /** Zero where a batch must keep its usual size: its cells can't be foreseen, or its results would follow its size. */
-export function mostBatchRows({ stage, config, pipeline }: CompiledStage, input: StageInput | null): number {
+export function mostBatchRows({ stage, config, pipeline }: CompiledStage, { input, copies }: Load): number {
   const processors = [...stage.config.processors, ...stage.output_processors];
-  if (stage.config.record_selection || processors.some(({ processor_type }) => processor_type === 'custom')) return 0;
+  if (copies === null || processors.some(({ processor_type }) => processor_type === 'custom')) return 0;
   const rowBytes = inputRowBytes(input) + sum(config.columns, (column) => cellBytes(column, config.models));
-  const copies = pipeline.tables.length * (stage.retry_until ? RETRY_COPIES : 1);
-  return Math.min(MOST_ROWS, Math.floor(BATCH_BYTES / (rowBytes * copies)));
+  return Math.min(MOST_ROWS, Math.floor(BATCH_BYTES / (rowBytes * copies * pipeline.tables.length)));
 }
 
 function cellBytes(column: Column, models: ModelConfig[]): number {

@@ -1,4 +1,4 @@
-/** Checks a stage's gate: its `retry_until` or its `record_selection`. */
+/** A stage's gate as the job gives it, in `retry_until` or `record_selection`: its checks, and its bounds in a preview. */
 import { counted, suggest } from '#base';
 import { type CompiledConfig, referencedNames } from '#columns';
 import {
@@ -14,6 +14,9 @@ import type { StageOutline } from '../contract.ts';
 import { isKept } from './kept.ts';
 import { pathIn } from './paths.ts';
 
+/** Under `max_candidate_records`, a preview draws no more candidates than this for each row. */
+const CANDIDATES_PER_ROW = 10;
+
 export function predicateOf({ retry_until, config }: Stage): string | null {
   return (retry_until ?? config.record_selection)?.predicate_column ?? null;
 }
@@ -28,14 +31,8 @@ export function checkGate(job: Job, index: number, config: CompiledConfig): Prob
   }
   const owner = config.columns.find(({ outputs }) => outputs.includes(name));
   const kind = config.fields.find((field) => field.name === name)?.type.kind;
-  if (!kind) {
-    return problem(
-      `there is no column "${name}".${suggest(
-        name,
-        config.columns.flatMap(({ outputs }) => outputs),
-      )}`,
-    );
-  }
+  const generated = config.columns.flatMap(({ outputs }) => outputs);
+  if (!kind) return problem(`there is no column "${name}".${suggest(name, generated)}`);
   if (!owner) return problem(`"${name}" comes from the seed, so no attempt could change it. Name a generated column.`);
   const type = owner.config.column_type;
   if (type === 'expression' ? kind === 'bool' : type === 'custom' && (kind === 'bool' || kind === 'json')) return [];
@@ -84,4 +81,25 @@ export function futileRetries({ retry_until: gate, config }: Stage, { columns }:
     : 'Make it depend on a generated column, or use record_selection to move on to other rows.';
   const message = `it is the same in every attempt, so a rejected row stays rejected. ${advice}`;
   return [{ code: 'futile_retry', column: gate.predicate_column, message, count: 1 }];
+}
+
+type Sized = Pick<Stage, 'config' | 'num_records' | 'retry_until'>;
+
+/** The stage as a preview of so many rows runs it. */
+export function shrunkStage({ config, retry_until }: Sized, rows: number, fullRows: number): Sized {
+  const selection = config.record_selection;
+  return {
+    num_records: rows,
+    config: { ...config, record_selection: selection && shrunkGate(selection, rows, fullRows) },
+    retry_until: retry_until && shrunkGate(retry_until, rows, fullRows),
+  };
+}
+
+/** Gives each row the share of the bound that it has in the full run. To run out of a bound that was cut is no error. */
+function shrunkGate<T extends { max_candidate_records: number | null }>(gate: T, rows: number, fullRows: number): T {
+  const bound = gate.max_candidate_records;
+  if (bound === null) return gate;
+  const share = Math.min(Math.ceil((bound * rows) / fullRows), rows * CANDIDATES_PER_ROW);
+  const max_candidate_records = Math.max(rows, share);
+  return { ...gate, max_candidate_records, ...(max_candidate_records < bound && { on_exhausted: 'return_partial' }) };
 }

@@ -4,16 +4,16 @@ import { type Field, getOwn, setOwn, stringifyJson } from '#base';
 import { referencedNames } from '#columns';
 import { InvalidJobError, type Job, type SeedSource, stagesOf } from '#schema';
 import type { Store } from '#store';
-import { openSeed } from '#tables';
 import type { Runtime } from '../contract.ts';
-import { isRunFile } from '../records/layout.ts';
+import { generationKey, isRunFile } from '../records/layout.ts';
 import type { StageInput, State } from '../records/state.ts';
 import type { Checkpoints } from '../rows/checkpoints.ts';
 import { ResumeMismatchError } from './errors.ts';
-import { copySeed, profileOf, type Seed } from './seed.ts';
+import { type CopyPlace, copySeed, inspectTable, type Seed } from './seed.ts';
 
 /** By the name of the stage whose output they replace. */
 type ByStage<T> = Readonly<Record<string, T>> | undefined;
+export type OverrideFields = Record<string, { fields: Field[] }>;
 
 export function overridesIn(job: Job): Record<string, SeedSource> {
   return ('stages' in job && job.stage_output_overrides) || {};
@@ -25,49 +25,32 @@ export function overrideFor<T>(job: Job, overrides: ByStage<T>, index: number): 
   return before && getOwn(overrides ?? {}, before.name);
 }
 
-async function inspectOverride(job: Job, name: string, runtime: Runtime, checkpoints: Checkpoints): Promise<Seed> {
+function inspectOverride(job: Job, name: string, runtime: Runtime, checkpoints: Checkpoints): Promise<Seed> {
   const stages = stagesOf(job);
   const config = stages[stages.findIndex((stage) => stage.name === name) + 1]?.config;
-  const wanted = config ? referencedNames(config, runtime.plugins) : [];
-  const table = await openSeed(overridesIn(job)[name] as SeedSource, {
-    path: `stage_output_overrides.${name}`,
-    idColumn: job.seed_id_column,
-    wanted: wanted.filter((read) => !config?.columns.some((column) => column.name === read)),
-    env: runtime.env,
-    openStore: (location) => runtime.openStore(location),
-  });
+  const named = config ? referencedNames(config, runtime.plugins) : [];
+  const wanted = named.filter((read) => !config?.columns.some((column) => column.name === read));
+  const options = { path: `stage_output_overrides.${name}`, idColumn: job.seed_id_column, wanted };
   // Its ids may repeat or be blank: a stage may make several rows of a record, and a reviewer may add rows.
-  return { table, profile: await profileOf(table, checkpoints), idColumn: null };
+  return inspectTable(overridesIn(job)[name] as SeedSource, options, runtime, checkpoints);
 }
 
 /** The columns of each table, for a check that copies nothing. */
-export async function overrideFields(
-  job: Job,
-  runtime: Runtime,
-  checkpoints: Checkpoints,
-): Promise<Record<string, { fields: Field[] }>> {
-  const found: Record<string, { fields: Field[] }> = {};
+export async function overrideFields(job: Job, runtime: Runtime, checkpoints: Checkpoints): Promise<OverrideFields> {
+  const found: OverrideFields = {};
   for (const name of Object.keys(overridesIn(job))) {
-    setOwn(found, name, (await inspectOverride(job, name, runtime, checkpoints)).profile);
+    setOwn(found, name, { fields: (await inspectOverride(job, name, runtime, checkpoints)).profile.fields });
   }
   return found;
 }
 
-export interface OverrideOptions {
-  store: Store;
-  runtime: Runtime;
-  checkpoints: Checkpoints;
-  /** Begins the keys of the copies. */
-  prefix: string;
-  before: { job: Job; state: State } | undefined;
-  /** A file that the run has copied before may be gone. */
-  keep: boolean;
-}
+/** The run as the generation before left it. */
+type Before = { job: Job; state: State };
 
 /** Copies each table that the job names. One that it no longer names stands, as the run has it. */
-export async function takeOverrides(job: Job, options: OverrideOptions): Promise<State['overrides']> {
-  const taken = { ...options.before?.state.overrides };
-  for (const name of Object.keys(overridesIn(job))) setOwn(taken, name, await takeOverride(job, name, options));
+export async function takeOverrides(job: Job, place: CopyPlace, before?: Before): Promise<State['overrides']> {
+  const taken = { ...before?.state.overrides };
+  for (const name of Object.keys(overridesIn(job))) setOwn(taken, name, await takeOverride(job, name, place, before));
   return Object.keys(taken).length > 0 ? taken : undefined;
 }
 
@@ -79,32 +62,25 @@ function checkApart(store: Store, name: string, source: SeedSource): void {
   throw new InvalidJobError([{ path: `stage_output_overrides.${name}`, message }]);
 }
 
-async function takeOverride(job: Job, name: string, options: OverrideOptions): Promise<StageInput> {
-  checkApart(options.store, name, overridesIn(job)[name] as SeedSource);
-  const { runtime, before } = options;
+async function takeOverride(job: Job, name: string, place: CopyPlace, before?: Before): Promise<StageInput> {
+  checkApart(place.store, name, overridesIn(job)[name] as SeedSource);
   const next = stagesOf(job).findIndex((stage) => stage.name === name) + 1;
   const stored = getOwn(before?.state.overrides ?? {}, name);
-  const checkpoints = options.checkpoints.within(`override-${next}`);
+  const checkpoints = place.checkpoints.within(`override-${next}`);
   let seed: Seed;
   try {
-    seed = await inspectOverride(job, name, runtime, checkpoints);
+    seed = await inspectOverride(job, name, place.runtime, checkpoints);
   } catch (error) {
     const [was, is] = [before?.job ?? job, job].map((one) => stringifyJson(getOwn(overridesIn(one), name)));
-    if (error instanceof InvalidJobError && options.keep && stored && was === is) return stored;
+    if (error instanceof InvalidJobError && place.keep && stored && was === is) return stored;
     throw error;
   }
   const begun = before?.state.stages[next];
-  const { segment, digest } = await copySeed(seed, {
-    store: begun ? null : options.store,
-    prefix: `${options.prefix}override-${next}`,
-    checkpoints,
-    chunkRows: begun && stored?.segments[0]?.chunk_rows,
-    imageColumns: [],
-    runtime,
-  });
-  const { fields } = seed.profile;
-  if (!begun) return { fields, segments: [segment], version: digest, shuffled: {} };
-  if (stored?.version === digest && stringifyJson(stored.fields) === stringifyJson(fields)) return stored;
+  const prefix = generationKey(place.generation, `override-${next}`);
+  const chunkRows = begun && stored?.segments[0]?.chunk_rows;
+  const copy = await copySeed(seed, { store: begun ? null : place.store, prefix, checkpoints, chunkRows });
+  if (!begun) return copy;
+  if (stored?.version === copy.version && stringifyJson(stored.fields) === stringifyJson(copy.fields)) return stored;
   throw new ResumeMismatchError({
     path: `stage_output_overrides.${name}`,
     message:

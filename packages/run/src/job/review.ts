@@ -1,7 +1,6 @@
 /** What `targets` and `rerun_from` make of a run, as pure functions. */
-import { counted } from '#base';
 import { allStagesOf, type Job, stagesOf, sumUsage, type Warning } from '#schema';
-import { type StageState, stageUsage, type State, wavesOut } from '../records/state.ts';
+import { stageUsage, type State, wavesOut } from '../records/state.ts';
 import { ResumeMismatchError } from './errors.ts';
 
 /** The state without the stages that the job is to run again. What they cost is still counted. */
@@ -45,13 +44,4 @@ export function pauseWarnings(job: Job): Warning[] {
     `The run ends after "${last}". To go on, resume it with --stage-output ${last}=FILE for reviewed rows, ` +
     `or with --targets ${all.at(-1)?.name} for the rows as they are.`;
   return [{ code: 'paused', stage: last, column: null, message, count: 1 }];
-}
-
-export function overrideWarnings({ override }: StageState): Warning[] {
-  if (!override) return [];
-  const { rows_in, rows_out, removed, added } = override;
-  const detail =
-    removed === null ? 'without the id column, they have no record in failures' : `${removed} removed, ${added} added`;
-  const message = `It took ${counted(rows_out, 'row')} from an override, in place of ${rows_in}: ${detail}.`;
-  return [{ code: 'overridden_input', column: null, message, count: 1 }];
 }

@@ -10,7 +10,7 @@ import type { Runtime } from '../contract.ts';
 import type { Driver } from '../records/driver.ts';
 import type { StageInput } from '../records/state.ts';
 import type { CompiledStage } from './compile.ts';
-import { mostBatchesHeld, mostBatchRows, mostInputRows, timeoutSeconds } from './footprint.ts';
+import { type Load, mostBatchesHeld, mostBatchRows, mostInputRows, timeoutSeconds } from './footprint.ts';
 
 const DEFAULT_BATCH_ROWS = 1000;
 const MOST_BATCHES = 100_000;
@@ -47,13 +47,13 @@ interface Limit {
   pacedSockets: number;
 }
 
-/** `rows` and `input` are the stage's. */
-export function chooseBatchSize(place: Place, stage: CompiledStage, rows: number, input: StageInput | null): number {
+export function chooseBatchSize(place: Place, stage: CompiledStage, load: Load): number {
   const { job, driver } = place;
+  const { rows, input } = load;
   if (job.run_config.buffer_size !== undefined) return job.run_config.buffer_size;
   const least = Math.max(Math.min(DEFAULT_BATCH_ROWS, mostInputRows(input, driver)), Math.ceil(rows / MOST_BATCHES));
   if (!driver.separateProcesses) return least;
-  const most = mostBatchRows(stage, input);
+  const most = mostBatchRows(stage, load);
   const limits = limitsOf(stage.config.models, place.runtime.operator.providers);
   const lanes = sharedOut(limits, lambdasFor(place, stage, limits, most));
   const calls = Math.min(

@@ -16,14 +16,21 @@ export function orderOf(job: Job, index: number, rows: number, seed: number): Or
   return new Order(rows, strategyOf(stage, index), { seed, stage: stage.name, path });
 }
 
+/** A stage that has begun. */
+interface StageAt {
+  job: Job;
+  state: State;
+  index: number;
+}
+
 /** The stage's rows, by position. */
-export function sequenceOf(store: Store, job: Job, state: State, index: number): Sequence {
-  const { reshape } = state.stages[index] as StageState;
-  return reshape ? inOrder(store, reshape.rows) : inputSequenceOf(store, job, state, index);
+export function sequenceOf(store: Store, stage: StageAt): Sequence {
+  const { reshape } = stage.state.stages[stage.index] as StageState;
+  return reshape ? inOrder(store, reshape.rows) : inputSequenceOf(store, stage);
 }
 
 /** The rows that it reads, before any reshape. */
-export function inputSequenceOf(store: Store, job: Job, state: State, index: number): Sequence {
+export function inputSequenceOf(store: Store, { job, state, index }: StageAt): Sequence {
   const { input } = state.stages[index] as StageState;
   return new Sequence(store, input && { input, order: orderOf(job, index, inputRows(input), state.random_seed) });
 }
@@ -34,26 +41,18 @@ export function targetOf(job: Job, index: number, rows: number | null): number {
   return stagesOf(job)[index]?.num_records ?? selected;
 }
 
-/** `before` is the stage as it has begun: its target, and the candidates that it spent on further attempts. */
-export function checkTarget(
-  job: Job,
-  index: number,
-  target: number,
-  maxRows: number | null,
-  before?: { target: number; repeats: number },
-): void {
+/** What a stage that has begun has asked for: its target, and the candidates that it spent on further attempts. */
+type Begun = { target: number; repeats: number };
+
+export function checkTarget(job: Job, index: number, target: number, maxRows: number | null, before?: Begun): void {
   const refuse = (message: string): never => {
     throw new InvalidJobError({ path: pathIn(job, index, 'num_records'), message });
   };
   const most = maxRows ?? LIMITS.rows;
-  if (target > most)
-    refuse(
-      `${counted(target, 'row')} is more than the limit of ${counted(most, 'row')}. Ask for fewer, or split the seed.`,
-    );
+  const [rows, limit, asked] = [target, most, before?.target ?? 0].map((count) => counted(count, 'row'));
+  if (target > most) refuse(`${rows} is more than the limit of ${limit}. Ask for fewer, or split the seed.`);
   if (before && target < before.target) {
-    refuse(
-      `the run already asks for ${counted(before.target, 'row')}, and can only grow. Give ${before.target} or more.`,
-    );
+    refuse(`the run already asks for ${asked}, and can only grow. Give ${before.target} or more.`);
   }
   if (stagesOf(job)[index]?.reshape) return;
   checkCandidateBound(job, index, target + (before?.repeats ?? 0));
@@ -65,17 +64,11 @@ export function checkTarget(
 }
 
 /** How many rows a reshape makes is known only when it has made them. */
-export function checkReshapedTarget(
-  job: Job,
-  index: number,
-  candidates: number,
-  rows: number,
-  maxRows: number | null,
-): void {
+export function checkReshapedTarget(job: Job, index: number, maxRows: number | null, { target, repeats }: Begun): void {
   const most = maxRows ?? LIMITS.rows;
-  if (rows > most) {
-    const message = `makes ${counted(rows, 'row')}, which is more than the limit of ${counted(most, 'row')}. Give it fewer.`;
+  if (target > most) {
+    const message = `makes ${counted(target, 'row')}, which is more than the limit of ${counted(most, 'row')}. Give it fewer.`;
     throw new InvalidJobError({ path: pathIn(job, index, 'reshape'), message });
   }
-  checkCandidateBound(job, index, candidates);
+  checkCandidateBound(job, index, target + repeats);
 }

@@ -15,21 +15,15 @@ export function untouched(requested: number): Counts {
 }
 
 /** Each state but `cancelled` is counted from markers, and `cancelled` is what they leave. */
-export function stageCounts(state: State, view: StageView): Counts {
+export function stageCounts(view: StageView): Counts {
   const { stored, policy } = view;
   const { requested, surplus } = policy.scope(stored);
   const final = policy.finalRounds(stored);
-  const output = outputOf(state, view);
+  const output = outputOf(view);
   const produced = rowsIn(output);
   const filtered = (output.round?.tally.settled ?? 0) - produced + surplus;
   const failed = sum(final, ({ tally }) => tally.failed);
   const rejected = sum(final, ({ tally }) => tally.rejected + tally.undecided);
-  return {
-    requested,
-    produced,
-    failed,
-    rejected,
-    filtered,
-    cancelled: requested - produced - failed - rejected - filtered,
-  };
+  const cancelled = requested - produced - failed - rejected - filtered;
+  return { requested, produced, failed, rejected, filtered, cancelled };
 }

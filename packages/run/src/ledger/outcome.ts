@@ -4,7 +4,7 @@ import type { State } from '../records/state.ts';
 import { addLoss } from '../records/tally.ts';
 import { isEntered } from '../rounds/enter.ts';
 import type { StageView } from '../rounds/kind.ts';
-import { callbackRound } from '../rounds/output.ts';
+import { isCallbackDue } from '../rounds/output.ts';
 import { isReshaped } from '../rounds/reshape.ts';
 import { dueRound, viewStage } from '../rounds/stage-view.ts';
 import { raises, retrySummary } from '../rounds/summary.ts';
@@ -20,18 +20,17 @@ export function lossesOf({ policy, stored }: StageView): Loss[] {
 }
 
 /** Why a stage whose rounds are over can't be taken further, if it can't. */
-export function stageError(job: Job, state: State, view: StageView): RunErrorInfo | null {
+export function stageError(view: StageView): RunErrorInfo | null {
   const retry = retrySummary(view);
   if (retry && !raises(view)) return null;
-  const where = 'stages' in job ? ` in stage "${view.stage.name}"` : '';
-  const { requested, failed } = stageCounts(state, view);
+  const where = 'stages' in view.job ? ` in stage "${view.stage.name}"` : '';
+  const { requested, failed } = stageCounts(view);
   const [most] = lossesOf(view);
   const column = most?.column == null ? '' : ` in column "${most.column}"`;
   const cause = most && `${most.count} of ${requested}${column} (${most.failure_kind}: ${most.reason})`;
   if (!retry || view.policy.gate?.isFaulty(retry)) {
-    return cause && failed === requested
-      ? { code: 'no_records', message: `Every row failed${where}: ${cause}.` }
-      : null;
+    if (!cause || failed !== requested) return null;
+    return { code: 'no_records', message: `Every row failed${where}: ${cause}.` };
   }
   const spent = `${counted(retry.candidates, 'candidate')} in ${counted(retry.attempts.length, 'attempt')}`;
   const message =
@@ -41,14 +40,14 @@ export function stageError(job: Job, state: State, view: StageView): RunErrorInf
 }
 
 export function outcomeOf(job: Job, state: State, index: number): StageOutcome {
-  if (!isEntered(job, state, index) || !isReshaped(job, state, index)) return { is: 'unfinished' };
+  if (!isEntered(job, state, index)) return { is: 'unfinished' };
   const view = viewStage(job, state, index);
-  const { stage, stored, policy } = view;
-  if (dueRound(view)) return { is: 'unfinished' };
-  const error = stageError(job, state, view);
+  const { stage, policy } = view;
+  if (!isReshaped(view) || dueRound(view)) return { is: 'unfinished' };
+  const error = stageError(view);
   if (error) return { is: 'failed', error };
-  if (stage.on_success !== null && !callbackRound(stored)) return { is: 'unfinished' };
-  if (stageCounts(state, view).produced > 0) return { is: 'finished' };
+  if (isCallbackDue(view)) return { is: 'unfinished' };
+  if (stageCounts(view).produced > 0) return { is: 'finished' };
   const noneAccepted = policy.gate?.mayAcceptNone && retrySummary(view)?.accepted === 0;
   if (stage.allow_empty || noneAccepted || !('stages' in job)) return { is: 'empty' };
   const message = `The output of stage "${stage.name}" is empty. Set allow_empty on it if that is acceptable.`;

@@ -1,26 +1,16 @@
-import {
-  type Counts,
-  type Result,
-  type RunErrorInfo,
-  type Stage,
-  type StageResult,
-  stagesOf,
-  type Warning,
-} from '#schema';
+import { type Counts, type Result, type RunErrorInfo, type Stage, type StageResult, stagesOf } from '#schema';
 import type { Invocation } from '../contract.ts';
 import { stageKey } from '../job/paths.ts';
-import { overrideWarnings } from '../job/review.ts';
 import { isStop } from '../records/halt.ts';
 import { stageUsage } from '../records/state.ts';
-import { addWarnings } from '../records/tally.ts';
 import type { StageView } from '../rounds/kind.ts';
-import { biasWarning, retrySummary } from '../rounds/summary.ts';
+import { retrySummary } from '../rounds/summary.ts';
 import { runUsage, stageCounts, untouched } from './counts.ts';
 import { lossesOf, outcomeOf, type StageOutcome } from './outcome.ts';
 import { reuseOf } from './reuse.ts';
 import { type RunView, viewStages } from './run-view.ts';
-import { timeoutWarnings } from './timeouts.ts';
-import { haltAsSeen, waveWarnings } from './waves.ts';
+import { runWarnings } from './warnings.ts';
+import { haltAsSeen } from './waves.ts';
 
 export interface Ending {
   /** In the clock's time; null if it is not known. */
@@ -46,7 +36,7 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
     const [view, outcome, before] = [views[index], outcomes[index], stages.at(-1)];
     const skipped = !outcome && outcomes.at(-1)?.is === 'empty';
     const expected = skipped ? 0 : (stage.num_records ?? (before ? rowsExpectedOf(before) : 0));
-    const counts = run && view ? stageCounts(run.state, view) : untouched(expected);
+    const counts = view ? stageCounts(view) : untouched(expected);
     const retry = view ? retrySummary(view) : null;
     const status = view ? statusOf(outcome, view, counts, cutShort) : skipped ? 'skipped_empty_upstream' : 'pending';
     const reshape = view?.stored.reshape?.counts;
@@ -65,7 +55,9 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
   if (!ending) for (const { counts } of stages) counts.cancelled = 0;
 
   const last = stages.at(-1) as StageResult;
-  const hasLosses = views.some((view, index) => isShort(view, (stages[index] as StageResult).counts));
+  const hasLosses = views.some(({ policy, stored, index }) =>
+    policy.isShort(stored, (stages[index] as StageResult).counts),
+  );
   return {
     run_id: invocation.run_id,
     status: !ending || error ? cutShort : hasLosses ? 'partial' : 'succeeded',
@@ -73,10 +65,8 @@ export function buildResult(invocation: Invocation, run: RunView | null, ending:
     simulated: invocation.simulate,
     counts: last.counts,
     terminal_failures: null,
-    losses: run
-      ? views.flatMap((view) => lossesOf(view).map((loss) => ({ ...stageKey(run.job, view.stage), ...loss })))
-      : [],
-    warnings: run ? warningsOf(run) : [],
+    losses: views.flatMap((view) => lossesOf(view).map((loss) => ({ ...stageKey(job, view.stage), ...loss }))),
+    warnings: run ? runWarnings(run) : [],
     usage: run ? runUsage(run.state) : {},
     retry: stages.findLast(({ retry }) => retry !== null)?.retry ?? null,
     ...reuseOf(run, views),
@@ -104,36 +94,14 @@ function outcomesOf(run: RunView | null, stages: Stage[]): StageOutcome[] {
   return outcomes;
 }
 
-function isShort({ policy, stored }: StageView, counts: Counts): boolean {
-  return policy.isShort(stored, counts);
-}
-
 function statusOf(
   outcome: StageOutcome | undefined,
   view: StageView,
   counts: Counts,
   cutShort: StageResult['status'],
 ): StageResult['status'] {
-  if (outcome?.is === 'finished') return isShort(view, counts) ? 'partial' : 'succeeded';
+  if (outcome?.is === 'finished') return view.policy.isShort(view.stored, counts) ? 'partial' : 'succeeded';
   if (outcome?.is === 'empty') return 'completed_empty';
   if (outcome?.is === 'failed') return 'failed';
   return outcome ? cutShort : 'pending';
-}
-
-function warningsOf(run: RunView): Warning[] {
-  const ofStage = (view: StageView): Warning[] => {
-    const warnings: Warning[] = [];
-    for (const { tally } of view.stored.rounds) addWarnings(warnings, tally.warnings);
-    addWarnings(warnings, view.stored.reshape?.lost?.tally.warnings ?? []);
-    warnings.push(...overrideWarnings(view.stored));
-    const message = biasWarning(view);
-    if (message) warnings.push({ code: 'biased_result', column: null, message, count: 1 });
-    return warnings.map((warning) => ({ ...warning, ...stageKey(run.job, view.stage) }));
-  };
-  return [
-    ...run.state.warnings,
-    ...viewStages(run).flatMap(ofStage),
-    ...timeoutWarnings(runUsage(run.state)),
-    ...waveWarnings(run.state),
-  ];
 }

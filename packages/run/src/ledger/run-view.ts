@@ -65,11 +65,11 @@ export async function* failuresOf(
 
 /** The rows that a gate did not get accepted, in order of stage and position. */
 export async function* unresolvedOf(store: Store, run: RunView, hasEnded: boolean): AsyncGenerator<UnresolvedSlot> {
-  for (const { index, stage, stored, policy } of viewStages(run)) {
-    const tried = policy.gate?.unresolved(store, stored, sequenceOf(store, run.job, run.state, index), hasEnded);
+  for (const view of viewStages(run)) {
+    const tried = view.policy.gate?.unresolved(store, view.stored, sequenceOf(store, view), hasEnded);
     for await (const { row, attempts, isFinal } of tried ?? []) {
       yield {
-        ...stageKey(run.job, stage),
+        ...stageKey(run.job, view.stage),
         seed_row_index: row.position,
         ...plainOrigin(row),
         state: isFinal ? (row.failed ? 'failed' : 'rejected') : 'cancelled',

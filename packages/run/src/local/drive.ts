@@ -1,18 +1,26 @@
-import { forEachParallel, messageOf, range } from '#base';
-import { type Result, sumUsage } from '#schema';
+import { forEachParallel, messageOf, range, sleep } from '#base';
+import { type Job, type Result, sumUsage } from '#schema';
 import type { RunContext } from '../context/context.ts';
+import type { Progress } from '../context/progress.ts';
+import type { PlanOutcome } from '../contract.ts';
 import { buildResult } from '../ledger/result.ts';
 import { type RunView, viewRun } from '../ledger/run-view.ts';
+import { waveWarnings } from '../ledger/waves.ts';
 import { causeOf } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
 import { type OpenRound, type State, withOpenTally } from '../records/state.ts';
+import { cancelJobsKey } from '../records/wave.ts';
 import type { RoundContext } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { mayRun } from '../rounds/stage-view.ts';
 import type { OpenSteps } from '../steps/steps.ts';
 import { watchProgress } from './progress.ts';
 import { LANES_PER_THREAD, startThreads } from './threads.ts';
-import { waiterFor } from './waiting.ts';
+
+/** A process that is running anyway may as well look more often than the state machine does. */
+const LONGEST_WAIT_MS = 60_000;
+const CANCEL_POLL_MS = 2_000;
+const REMINDER_MS = 600_000;
 
 /** The local counterpart of the state machine: calls the steps in order, and always comes back with a result. */
 export async function drive(context: RunContext, steps: OpenSteps): Promise<Result> {
@@ -31,11 +39,8 @@ export async function drive(context: RunContext, steps: OpenSteps): Promise<Resu
   }
 }
 
-async function map(
-  context: RunContext,
-  steps: OpenSteps,
-  { round, batches, lanes }: { round: string; batches: number; lanes: number },
-): Promise<void> {
+async function map(context: RunContext, steps: OpenSteps, planned: PlanOutcome & { next: 'map' }): Promise<void> {
+  const { round, batches, lanes } = planned;
   const { control, progress } = context;
   const state = progress.state as State;
   const opened = createRoundContext(context, state, state.open as OpenRound);
@@ -70,6 +75,28 @@ async function withEarlierSweeps(opened: RoundContext): Promise<RoundContext> {
   return run ? createRoundContext(context, run.state, open) : opened;
 }
 
+/** The local counterpart of the state machine's Wait state. It says what it waits for, and wakes for a cancel. */
+function waiterFor(context: RunContext): (seconds: number) => Promise<void> {
+  const { store, runtime, control, progress, generation } = context;
+  const { clock } = runtime;
+  let told = { message: '', at: 0 };
+  let isCancelled = false;
+  return async (seconds) => {
+    const message = progress.state && waveWarnings(progress.state)[0]?.message;
+    if (message && (message !== told.message || clock.now() - told.at >= REMINDER_MS)) {
+      told = { message, at: clock.now() };
+      runtime.onEvent?.({ type: 'notice', message });
+    }
+    // After a stop, the only wait is for cancelled jobs to end.
+    const stop = control.stop.aborted ? undefined : control.stop;
+    const until = clock.now() + Math.min(seconds * 1000, LONGEST_WAIT_MS);
+    while (clock.now() < until && !stop?.aborted) {
+      await sleep(clock, Math.min(CANCEL_POLL_MS, until - clock.now()), stop);
+      if (!isCancelled && (isCancelled = (await store.stat(cancelJobsKey(generation))) !== null)) return;
+    }
+  };
+}
+
 /** Ends the run in the store if that still works, and otherwise gives the best result that there is. */
 export async function giveUp(context: RunContext, steps: OpenSteps, error: unknown): Promise<Result> {
   const { store, runtime, invocation, generation, control } = context;
@@ -81,12 +108,14 @@ export async function giveUp(context: RunContext, steps: OpenSteps, error: unkno
     .then(() => findEnding(store, generation))
     .catch(() => null);
   if (stored) return stored;
-  const view = control.hasLostFolder ? null : await viewRun(store).catch(() => rememberedView(context));
+  const view = control.hasLostFolder
+    ? null
+    : await viewRun(store).catch(() => rememberedView(context.job, context.progress));
   return buildResult(invocation, view, { halt, overrides: true, at: runtime.clock.now() });
 }
 
 /** The run as this process remembers it, for when the store can't even be read. */
-function rememberedView({ job, progress }: RunContext): RunView | null {
+function rememberedView(job: Job, progress: Progress): RunView | null {
   const known = progress.state;
   const state = known && withOpenTally(known, (tally) => ({ ...tally, usage: sumUsage(tally.usage, progress.usage) }));
   return state && { job, state };

@@ -2,12 +2,14 @@
 import { counted, type Field, getOwn, onAbort, setOwn, sum } from '#base';
 import type { Reshape } from '#reshape';
 import { type ColumnEstimate, type Estimate, FanmillError, type Job, type StageEstimate, stagesOf } from '#schema';
+import { admit } from '../admit/admit.ts';
+import { beginRun } from '../admit/begin.ts';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
 import type { Runtime } from '../contract.ts';
-import { beginRun } from '../job/begin.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { overrideFor } from '../job/overrides.ts';
 import { seedSourceOf } from '../job/seed.ts';
+import type { CallOptions, ValidateOptions } from '../job/validate.ts';
 import { IN_PROCESS } from '../records/driver.ts';
 import { CANCELLED } from '../records/halt.ts';
 import { generationKey } from '../records/layout.ts';
@@ -16,7 +18,6 @@ import {
   loadState,
   positionsRead,
   type StageInput,
-  type StageState,
   type State,
   withStage,
 } from '../records/state.ts';
@@ -29,29 +30,20 @@ import { StageReuse } from '../reuse/stage-reuse.ts';
 import { unknownCells } from '../reuse/unknown.ts';
 import { withScratch } from '../reuse/workplace.ts';
 import { enterStage } from '../rounds/enter.ts';
+import type { StageView } from '../rounds/kind.ts';
 import type { TracedRow } from '../rounds/output.ts';
+import { reshapeAtOnce } from '../rounds/reshape-moves.ts';
 import { takeReviewed } from '../rounds/reviewed.ts';
+import { shuffleInput } from '../rounds/shuffle.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { inputRows } from '../rows/order.ts';
 import { decodeCells, decodeHead, encodeLine, readChunks, writeSnapshot } from '../rows/snapshot.ts';
-import { admit } from '../steps/admit.ts';
-import { reshapeAtOnce } from '../steps/reshape.ts';
-import { shuffleInput } from '../steps/shuffle.ts';
 
-export interface EstimateOptions {
-  /** The run would be simulated, and so may reuse a simulated one. */
-  simulate?: boolean | undefined;
-  signal?: AbortSignal | undefined;
-  /** The ceiling that a run of it would be held to. */
-  maxRows?: number;
-}
+type EstimateOptions = CallOptions & Pick<ValidateOptions, 'maxRows'>;
 
-export async function estimateJob(
-  job: Job,
-  runtime: Runtime,
-  { simulate = false, signal, maxRows }: EstimateOptions = {},
-): Promise<Estimate> {
+export async function estimateJob(job: Job, runtime: Runtime, asked: EstimateOptions = {}): Promise<Estimate> {
+  const { simulate = false, signal, maxRows } = asked;
   await openEarlier(job, runtime, simulate);
   return withScratch(async (store) => {
     // As a simulation it needs no key, and without a deadline it saves no checkpoints.
@@ -98,7 +90,7 @@ class Estimator {
       input = await this.#passOn(compiled, forecast);
       const columns = await forecast.bill.columns(runtime);
       stages.push({ name, rows: forecast.rows, columns, ...totalAtBothPrices(Object.values(columns)) });
-      this.#notes.push(...notesOn(compiled, forecast, job));
+      this.#notes.push(...notesOn(this.#view(index), forecast));
     }
     const warnings = this.#state.warnings.filter(({ code }) => code === 'nothing_to_reuse');
     return {
@@ -108,6 +100,10 @@ class Estimator {
       stages: 'stages' in job ? stages : [],
       notes: [...warnings.map(({ message }) => message), ...this.#notes],
     };
+  }
+
+  #view(index: number): StageView {
+    return viewStage(this.#context.job, this.#state, index);
   }
 
   /** Goes through the stage, and gives the next one's input. */
@@ -133,7 +129,7 @@ class Estimator {
     async function* heads(): AsyncGenerator<TracedRow['origin']> {
       for await (const { origin } of rows) yield origin;
     }
-    return (await takeReviewed(this.#context, this.#state, index, reviewed, heads())).input;
+    return (await takeReviewed(this.#context, this.#view(index - 1), reviewed, heads())).input;
   }
 
   async #reshape(compiled: CompiledStage, reshape: Reshape): Promise<void> {
@@ -142,8 +138,8 @@ class Estimator {
     const { earlier } = await StageReuse.open({ store, job, state: this.#state }, compiled);
     const guesses = new Set<number>();
     reshape.steps = foreseeing(reshape, stage.reshape ?? [], earlier?.reshape ?? [], (rows) => guesses.add(rows));
-    await this.#shuffle(index, positionsRead(this.#state.stages[index] as StageState));
-    this.#state = await reshapeAtOnce(this.#context, this.#state, index);
+    await this.#shuffle(index, positionsRead(this.#view(index).stored));
+    this.#state = await reshapeAtOnce(this.#context, this.#view(index));
     for (const rows of guesses) {
       this.#notes.push(
         `In "${stage.name}", a list or text that is yet to be made is taken to give ${Number(rows.toFixed(1))} rows.`,
@@ -154,14 +150,13 @@ class Estimator {
   async #shuffle(index: number, positions: number): Promise<void> {
     for (let next: State | null = this.#state; next; ) {
       this.#state = next;
-      next = await shuffleInput(this.#context, next, viewStage(this.#context.job, next, index), [0, positions]);
+      next = await shuffleInput(this.#context, this.#view(index), [0, positions]);
     }
   }
 
   async #prepare(index: number, size: number): Promise<State> {
-    const context = this.#context;
     if (!this.#state.stages[index]?.reshape) await this.#shuffle(index, size);
-    const matches = await matchPositions(context, this.#state, index, size);
+    const matches = await matchPositions(this.#context, this.#state, index, size);
     if (matches) this.#state = withStage(this.#state, index, { matches });
     return this.#state;
   }
@@ -175,7 +170,7 @@ class Estimator {
       }
     }
     const prefix = generationKey(generation, name);
-    const { segment } = await writeSnapshot({ store, prefix, read, saved: undefined, checkpoint: async () => {} });
+    const { segment } = await writeSnapshot({ store, prefix, read });
     return { fields, segments: [segment], version: '', shuffled: {} };
   }
 
@@ -186,10 +181,10 @@ class Estimator {
   }
 }
 
-function notesOn({ index, stage }: CompiledStage, { open, passRate }: StageForecast, job: Job): string[] {
+function notesOn({ job, index, stage, policy }: StageView, { open, passRate }: StageForecast): string[] {
   const subject = 'stages' in job ? `In "${stage.name}", ` : 'Here, ';
   const notes: string[] = [];
-  if (open > 0 && (stage.retry_until || stage.config.record_selection)) {
+  if (open > 0 && policy.gate) {
     const rate =
       passRate === null ? 'pass at once' : `pass as often as before, ${Math.round(passRate * 100)}% of the time`;
     notes.push(`${subject}${counted(open, 'row')} can't be judged yet, and the price takes them to ${rate}.`);

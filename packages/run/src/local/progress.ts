@@ -2,7 +2,7 @@ import { sumUsage } from '#schema';
 import { stageKey } from '../job/paths.ts';
 import { runUsage } from '../ledger/counts.ts';
 import type { RoundContext } from '../rounds/kind.ts';
-import { hasOldFailures } from '../rounds/round.ts';
+import { attemptNumber, hasOldFailures } from '../rounds/round.ts';
 
 const REPORT_MS = 200;
 
@@ -17,7 +17,7 @@ export function watchProgress({ context, state, round, kind, view }: RoundContex
     runtime.onEvent?.({
       type: 'progress',
       stage: stageKey(job, view.stage).stage ?? null,
-      attempt: view.policy.gate ? round.attempt + 1 : null,
+      attempt: attemptNumber(view, round),
       total: round.size,
       done: round.tally.settled + failedBefore + progress.done,
       failed: failedBefore + progress.failed,

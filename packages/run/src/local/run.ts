@@ -1,10 +1,11 @@
 import { counted, onAbort } from '#base';
 import { DamagedRunError, type Job, type Result, StoreError } from '#schema';
 import type { Store } from '#store';
+import { admit, type AdmitOptions } from '../admit/admit.ts';
+import { beginRun } from '../admit/begin.ts';
 import { closeContext, createContext, type RunContext } from '../context/context.ts';
 import type { Invocation, LocalOptions, LocalRun, Runtime } from '../contract.ts';
-import { beginRun } from '../job/begin.ts';
-import { ResumeMismatchError, RunExistsError } from '../job/errors.ts';
+import { ResumeMismatchError, runExists } from '../job/errors.ts';
 import { seedSourceOf } from '../job/seed.ts';
 import { captureFailures } from '../read/captured.ts';
 import { StoredRun } from '../read/folder.ts';
@@ -16,7 +17,6 @@ import { generationKey, invocationKey, WORK } from '../records/layout.ts';
 import { uniqueName } from '../records/names.ts';
 import { driving, ownerOf, thisOwner } from '../records/owner.ts';
 import { Paused } from '../rows/checkpoints.ts';
-import { admit, type AdmitOptions } from '../steps/admit.ts';
 import { type OpenSteps, stepsOf } from '../steps/steps.ts';
 import { drive, giveUp } from './drive.ts';
 
@@ -94,10 +94,7 @@ function cancelRun({ control, progress, runtime }: RunContext, drains: boolean):
 async function checkNotDriven(store: Store, latest: Invocation): Promise<void> {
   const owner = ownerOf(latest);
   if (owner.is !== 'alive' || (await findEnding(store, latest.generation))) return;
-  throw new RunExistsError({
-    path: store.location,
-    message: `process ${owner.pid} is working on this run. Wait for it, or stop it with fanmill cancel.`,
-  });
+  throw runExists(store, `process ${owner.pid} is working on this run. Wait for it, or stop it with fanmill cancel.`);
 }
 
 /** Admits the job, or removes the generation again and throws. Gives a result if the store failed meanwhile. */

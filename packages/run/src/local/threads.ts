@@ -42,12 +42,8 @@ export function startThreads({ context, open, round, view: { stage } }: RoundCon
     stage.on_success === null;
   const { non_inference_max_parallel_workers: asked, max_concurrent_row_groups: lanes = Infinity } = job.run_config;
   const worthwhile = Math.floor((open.batches * round.batch_size) / ROWS_PER_THREAD);
-  const threads = Math.min(
-    asked ?? DEFAULT_THREADS,
-    availableParallelism(),
-    worthwhile,
-    Math.floor(lanes / LANES_PER_THREAD),
-  );
+  const most = Math.min(asked ?? DEFAULT_THREADS, availableParallelism(), Math.floor(lanes / LANES_PER_THREAD));
+  const threads = Math.min(most, worthwhile);
   const data = { location: store.location, generation, round: open.round, personas: runtime.operator.personas };
   const entry = runtime.threadEntry;
   return Array.from({ length: onlyComputes ? threads - 1 : 0 }, () => new BatchThread(context, entry, data));
@@ -58,7 +54,7 @@ export class BatchThread {
   readonly #waiting = new Map<number, { resolve: () => void; reject: (error: Error) => void }>();
   #broken: Error | undefined;
 
-  constructor({ progress, control }: RunContext, entry: URL, data: ThreadData) {
+  constructor({ progress, control }: Pick<RunContext, 'progress' | 'control'>, entry: URL, data: ThreadData) {
     this.#worker = new Worker(entry, { workerData: data });
     this.#worker.on('message', ({ ordinal, done, failed, halt, error }: Reply) => {
       progress.done += done;
@@ -90,12 +86,8 @@ export class BatchThread {
 }
 
 /** The other end, for the module that `Runtime.threadEntry` names. */
-export function serveBatches(
-  port: MessagePort,
-  { generation, round }: ThreadData,
-  store: Store,
-  runtime: Runtime,
-): void {
+export function serveBatches(port: MessagePort, data: ThreadData, store: Store, runtime: Runtime): void {
+  const { generation, round } = data;
   let context: RunContext | undefined;
   const steps = stepsOf(once(async () => (context = await loadContext(store, runtime, generation))));
   const answer = (ordinal: number, error?: Reply['error']): void => {

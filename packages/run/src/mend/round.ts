@@ -1,77 +1,73 @@
 import { collect, mapOrdered } from '#base';
 import { stagesOf } from '#schema';
 import type { Store } from '#store';
-import type { RunContext } from '../context/context.ts';
+import type { Closer } from '../context/context.ts';
 import { stageFolder } from '../job/paths.ts';
 import { readInvocation } from '../records/invocation.ts';
 import { unlessDamaged } from '../records/io.ts';
 import { batchKey, DATA_SET, publishedKey } from '../records/layout.ts';
 import { type Marker, NO_MARKER, scanMarkers, STORE_WIDTH, voidMarker } from '../records/marker.ts';
 import { countRanges } from '../records/ranges.ts';
-import { batchCount, batchSize, type Round, type State } from '../records/state.ts';
+import { batchCount, batchSize, type Round } from '../records/state.ts';
 import { readFailures, readIndex, readProfile } from '../records/tally.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { type Output, outputOf, partsOf, tablesOf } from '../rounds/output.ts';
 import { kindOf } from '../rounds/stage-view.ts';
-import { type Findings, NO_FINDINGS } from './findings.ts';
-import { mendPublished, mendWithSpare } from './part.ts';
+import { mendPublished, mendWithSpare, NO_REPAIRS, type Repairs } from './part.ts';
 
-export interface RoundReport extends Findings {
+export interface RoundReport extends Repairs {
   /** The rows that its markers have ended. */
   ended: number;
   /** A file whose rows can be neither restored nor made again. */
   lost: string | null;
 }
 
-type Checker = Pick<RunContext, 'store' | 'job' | 'generation' | 'closing'>;
+type Place = { from: number; report: RoundReport };
 
 /** Mends the parts of a round, and voids the marker of each batch whose rows must be made again. */
-export function mendRound(context: Checker, state: State, view: StageView, round: Round): Promise<RoundReport> {
+export function mendRound(context: Closer, view: StageView, round: Round): Promise<RoundReport> {
   const { store, generation, closing } = context;
   // The rows of any other kind of round are dealt on to later rounds, which must get the very same ones.
   const { publishes } = kindOf(view, round);
-  return closing.run<{ from: number; report: RoundReport }, RoundReport>(
-    `mend/${round.id}`,
-    async ({ saved, checkpoint }) => {
-      const report = saved?.report ?? { ...NO_FINDINGS, ended: 0, lost: null };
-      const check = { store, generation, wasPublished: view.stored.published_by > 0, findings: report };
-      const tables = tablesOf(view.stored);
-      const keysOf = await publishedKeys(context, state, view);
-      const remake = (batch: number, marker: Marker, rows: number): Promise<Marker> => {
-        report.remade += rows;
-        report.republish = true;
-        return voidMarker(store, round.id, batch, marker);
-      };
-      const markers = scanMarkers(store, round, {
-        from: saved?.from,
-        upTo: generation - 1,
-        async replaceDamaged(batch, stored, error) {
-          if (!publishes) throw error;
-          return remake(batch, { ...NO_MARKER, generation: stored }, batchSize(round, batch));
-        },
-        async settle(batch, marker) {
-          for (const [table, part] of marker.parts.entries()) {
-            if (!part) continue;
-            if (!publishes) {
-              if (!(await mendWithSpare(check, part))) report.lost ??= part.key;
-            } else if (!(await mendPublished(check, part, keysOf(tables[table] as Output, batch)))) {
-              return remake(batch, marker, countRanges(marker.settled));
-            }
+  return closing.run<Place, RoundReport>(`mend/${round.id}`, async ({ saved, checkpoint }) => {
+    const report = saved?.report ?? { ...NO_REPAIRS, ended: 0, lost: null };
+    const check = { store, generation, wasPublished: view.stored.published_by > 0, repairs: report };
+    const tables = tablesOf(view.stored);
+    const keysOf = await publishedKeys(store, view);
+    const remake = (batch: number, marker: Marker, rows: number): Promise<Marker> => {
+      report.remade += rows;
+      report.republish = true;
+      return voidMarker(store, round.id, batch, marker);
+    };
+    const markers = scanMarkers(store, round, {
+      from: saved?.from,
+      upTo: generation - 1,
+      async replaceDamaged(batch, stored, error) {
+        if (!publishes) throw error;
+        return remake(batch, { ...NO_MARKER, generation: stored }, batchSize(round, batch));
+      },
+      async settle(batch, marker) {
+        for (const [table, part] of marker.parts.entries()) {
+          if (!part) continue;
+          if (!publishes) {
+            if (!(await mendWithSpare(check, part))) report.lost ??= part.key;
+          } else if (!(await mendPublished(check, part, keysOf(tables[table] as Output, batch)))) {
+            return remake(batch, marker, countRanges(marker.settled));
           }
-          return marker;
-        },
-      });
-      for await (const { batch, marker } of markers) {
-        report.ended += countRanges(marker.settled) + marker.failures.length;
-        await checkpoint(() => ({ from: batch + 1, report }));
-      }
-      // A marker that is gone shows only in the sum.
-      const missing = Math.max(0, endedIn(round) - report.ended - report.remade);
-      if (publishes) report.remade += missing;
-      else if (missing > 0) report.lost ??= batchKey(round.id, 'markers');
-      return report;
-    },
-  );
+        }
+        return marker;
+      },
+    });
+    for await (const { batch, marker } of markers) {
+      report.ended += countRanges(marker.settled) + marker.failures.length;
+      await checkpoint(() => ({ from: batch + 1, report }));
+    }
+    // A marker that is gone shows only in the sum.
+    const missing = Math.max(0, endedIn(round) - report.ended - report.remade);
+    if (publishes) report.remade += missing;
+    else if (missing > 0) report.lost ??= batchKey(round.id, 'markers');
+    return report;
+  });
 }
 
 /** Whether a closed round's tally, and the files that reduce made with it, still hold. */
@@ -91,16 +87,11 @@ export async function hasIntactLists(store: Store, round: Round): Promise<boolea
 }
 
 /** Mends the rows that a callback picked. False if it has to pick them again. */
-export async function mendPicked(
-  context: Checker,
-  state: State,
-  view: StageView,
-  findings: Findings,
-): Promise<boolean> {
+export async function mendPicked(context: Closer, view: StageView, repairs: Repairs): Promise<boolean> {
   const { store, generation } = context;
-  const output = outputOf(state, view);
-  const keysOf = await publishedKeys(context, state, view);
-  const check = { store, generation, wasPublished: view.stored.published_by > 0, findings };
+  const output = outputOf(view);
+  const keysOf = await publishedKeys(store, view);
+  const check = { store, generation, wasPublished: view.stored.published_by > 0, repairs };
   const parts = await unlessDamaged(partsOf(store, output));
   const mended = await collect(
     mapOrdered(parts ?? [], STORE_WIDTH, ({ part, batch }) => mendPublished(check, part, keysOf(output, batch))),
@@ -113,17 +104,14 @@ function endedIn({ tally }: Round): number {
 }
 
 /** A workflow's last output is published twice: in its stage's folder, and as the run's data set. */
-async function publishedKeys(
-  { store, job }: Checker,
-  state: State,
-  view: StageView,
-): Promise<(output: Output, batch: number) => string[]> {
+async function publishedKeys(store: Store, view: StageView): Promise<(output: Output, batch: number) => string[]> {
+  const { job, state } = view;
   const folder = stageFolder(job, view.index);
   // The files are those of the generation before, which may have paused at an earlier stage.
   const before = folder === '' ? undefined : await unlessDamaged(readInvocation(store, state.verified));
   const isLast = folder !== '' && view.index === stagesOf(before?.job ?? job).length - 1;
   return (output, batch) => {
-    const isDataSet = isLast && outputOf(state, view).folder === output.folder;
+    const isDataSet = isLast && outputOf(view).folder === output.folder;
     const folders = [folder + output.folder, ...(isDataSet ? [DATA_SET] : [])];
     return folders.map((one) => publishedKey(one, batch, batchCount(output.round as Round)));
   };

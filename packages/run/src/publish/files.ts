@@ -3,7 +3,7 @@ import { collect, forEachParallel } from '#base';
 import { Halt, StoreError } from '#schema';
 import type { Condition } from '#store';
 import { writeParquet } from '#tables';
-import type { RunContext } from '../context/context.ts';
+import type { Closer, RunContext } from '../context/context.ts';
 import { SUPERSEDED } from '../records/halt.ts';
 import { damaged } from '../records/io.ts';
 import { isPublishedPart, publishedKey } from '../records/layout.ts';
@@ -25,11 +25,7 @@ export async function checkNotSuperseded({ store, generation }: Publisher): Prom
  * Replaces a file unless a newer generation exists. The file's tag is read before that check and tested by the write,
  * so a generation that is overtaken in between can't undo its successor's work.
  */
-async function fenced(
-  context: Publisher,
-  key: string,
-  write: (condition: Condition) => Promise<boolean>,
-): Promise<void> {
+async function fenced(context: Publisher, key: string, write: (when: Condition) => Promise<boolean>): Promise<void> {
   for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
     const ifTag = (await context.store.stat(key))?.tag ?? null;
     await checkNotSuperseded(context);
@@ -73,12 +69,7 @@ async function forEachPart(
  * Makes a folder hold just the table's committed parts, or one empty file with its schema. Returns their names.
  * Batches publish their own parts, so as a rule this only lists; `afresh` distrusts whatever is there.
  */
-export async function publishTable(
-  context: Publisher & Pick<RunContext, 'closing'>,
-  stage: string,
-  output: Output,
-  afresh = false,
-): Promise<string[]> {
+export async function publishTable(context: Closer, stage: string, output: Output, afresh = false): Promise<string[]> {
   const { store } = context;
   const parts = await partsOf(store, output);
   const listed = await collect(store.list(`${stage}${output.folder}/batch_`));
@@ -86,21 +77,13 @@ export async function publishTable(
   const isStale = ({ part, name }: OutputPart): boolean =>
     afresh || part.replaces || sizes.get(stage + name) !== part.bytes;
   const { id, generation } = output.round ?? {};
-  await forEachPart(
-    context.closing,
-    `${stage}${output.folder}/${id}-${generation}`,
-    parts.filter(isStale),
-    async ({ part, name }) => {
-      const size = (await store.stat(part.key))?.size;
-      if (size !== part.bytes)
-        throw damaged(
-          store,
-          part.key,
-          `${size === undefined ? 'is missing' : 'has been altered'}, so ${name} can't be published`,
-        );
-      await publishCopy(context, part.key, stage + name);
-    },
-  );
+  const work = `${stage}${output.folder}/${id}-${generation}`;
+  await forEachPart(context.closing, work, parts.filter(isStale), async ({ part, name }) => {
+    const size = (await store.stat(part.key))?.size;
+    const damage = size === undefined ? 'is missing' : 'has been altered';
+    if (size !== part.bytes) throw damaged(store, part.key, `${damage}, so ${name} can't be published`);
+    await publishCopy(context, part.key, stage + name);
+  });
   const names = parts.map(({ name }) => name);
   if (names.length === 0) {
     names.push(publishedKey(output.folder, 0, 1));

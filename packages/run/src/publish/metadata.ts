@@ -2,12 +2,13 @@
 import { mapValues, type PlainRow } from '#base';
 import { type Job, type Stage, stagesOf } from '#schema';
 import type { Store } from '#store';
-import type { RunContext } from '../context/context.ts';
-import { configHash } from '../job/changes.ts';
+import { configHash } from '../admit/changes.ts';
 import { cellCountsOf } from '../ledger/reuse.ts';
+import type { StoredInvocation } from '../records/invocation.ts';
 import { DATA_SET } from '../records/layout.ts';
 import { type StageState, stageUsage, type State } from '../records/state.ts';
 import { readIndex, readProfile } from '../records/tally.ts';
+import type { StageView } from '../rounds/kind.ts';
 import { type Output, outputRevision, rowsIn, tableRound } from '../rounds/output.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { biasWarning, retrySummary } from '../rounds/summary.ts';
@@ -16,7 +17,16 @@ import { biasWarning, retrySummary } from '../rounds/summary.ts';
 const LIBRARY_VERSION = '0.9.0rc1';
 const PROCESSOR_FILES = 'processors-files/';
 
-export function builderConfig(job: Job, state: State, index: number): object {
+/** One data set of a stage, which may not have begun. */
+export interface Published {
+  state: State;
+  index: number;
+  dataSet: Output;
+  /** The published names, by folder. */
+  files: Map<string, string[]>;
+}
+
+export function builderConfig(job: Job, { state, index }: Published): object {
   const { config } = stagesOf(job)[index] as Stage;
   const seedColumns = (state.outline[index]?.seed_columns ?? []).map((name) => ({
     name,
@@ -29,15 +39,9 @@ export function builderConfig(job: Job, state: State, index: number): object {
   return { data_designer: { ...config, columns }, library_version: LIBRARY_VERSION };
 }
 
-/** Describes one data set of a stage. `files` gives the published names by folder. */
-export async function metadataOf(
-  context: Pick<RunContext, 'store' | 'job' | 'invocation'>,
-  state: State,
-  index: number,
-  dataSet: Output,
-  files: Map<string, string[]>,
-): Promise<PlainRow> {
-  const { job, invocation } = context;
+export async function metadataOf(store: Store, invocation: StoredInvocation, published: Published): Promise<PlainRow> {
+  const { state, index, dataSet, files } = published;
+  const { job } = invocation;
   const stored = state.stages[index];
   const batches = files.get(DATA_SET) ?? [];
   const processors = [...files].filter(([folder]) => folder.startsWith(PROCESSOR_FILES));
@@ -65,22 +69,14 @@ export async function metadataOf(
     random_seed: state.random_seed,
     simulated: state.simulated,
     column_statistics: [],
-    ...(stored && (await stageFacts(context, state, index, dataSet))),
+    ...(stored && (await stageFacts(store, viewStage(job, state, index), dataSet))),
   };
   return Object.fromEntries(Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1))) as PlainRow;
 }
 
-async function stageFacts(
-  { store, job }: Pick<RunContext, 'store' | 'job'>,
-  state: State,
-  index: number,
-  dataSet: Output,
-): Promise<object> {
-  const view = viewStage(job, state, index);
-  const {
-    stored,
-    policy: { gate },
-  } = view;
+async function stageFacts(store: Store, view: StageView, dataSet: Output): Promise<object> {
+  const { state, stored } = view;
+  const { gate } = view.policy;
   const round = tableRound(stored);
   // The profile is of the stage's own table, so it says nothing of a processor's or a callback's.
   const profile = await readProfile(store, dataSet.round === round && dataSet.table === 0 ? round : undefined);
@@ -92,7 +88,7 @@ async function stageFacts(
     value_distributions: profile.valueDistributions(),
     model_usage: stageUsage(stored),
     column_usage: columnUsage(stored),
-    ...(state.retries.length > 0 && { retry_failed: await retriesOf(store, state, stored) }),
+    ...(state.retries.length > 0 && { retry_failed: await retriesOf(store, view) }),
     ...(summary &&
       gate && {
         [gate.metadataKey]: {
@@ -122,7 +118,7 @@ function columnUsage(stored: StageState): object {
 }
 
 /** For each `--retry-failed`: what it changed, and the `seed_row_index` of the rows that it made, as inclusive ranges. */
-async function retriesOf(store: Store, { retries }: State, stored: StageState): Promise<object[]> {
+async function retriesOf(store: Store, { state: { retries }, stored }: StageView): Promise<object[]> {
   const made = retries.map((): { start: number; end: number }[] => []);
   for (const round of stored.rounds) {
     for (const { generation, rows } of (await readIndex(store, round)).flatMap(({ recovered }) => recovered)) {

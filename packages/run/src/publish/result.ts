@@ -1,7 +1,8 @@
 import { inGroups, stringifyJson } from '#base';
 import { type Result, resultSchema, stagesOf } from '#schema';
-import type { RunContext } from '../context/context.ts';
-import { writeLongFile } from '../context/long-file.ts';
+import type { Store } from '#store';
+import type { Closer, RunContext } from '../context/context.ts';
+import { type FileWriter, writeLongFile } from '../context/long-file.ts';
 import { digestOf } from '../execute/journal.ts';
 import { buildResult, type Ending } from '../ledger/result.ts';
 import { failuresOf, type RunView, unresolvedOf, viewRun } from '../ledger/run-view.ts';
@@ -24,7 +25,7 @@ export async function publishResult(context: RunContext, how: Omit<Ending, 'at'>
   let result: Result;
   try {
     view = await viewRun(store);
-    result = await agreeOn(context, buildResult(invocation, view, { ...how, at: runtime.clock.now() }));
+    result = await agreeOn(store, generation, buildResult(invocation, view, { ...how, at: runtime.clock.now() }));
     // A generation that was refused or replaced leaves the public files to the one that they describe.
     if ((view?.state.generation ?? generation) === generation) await publishRun(context, view, result);
   } catch (error) {
@@ -36,10 +37,7 @@ export async function publishResult(context: RunContext, how: Omit<Ending, 'at'>
 }
 
 /** Overlapping tries would each publish a result of their own, so the first to propose one speaks for all. */
-async function agreeOn(
-  { store, generation }: Pick<RunContext, 'store' | 'generation'>,
-  proposed: Result,
-): Promise<Result> {
+async function agreeOn(store: Store, generation: number, proposed: Result): Promise<Result> {
   const key = generationKey(generation, 'proposed-result.json');
   return (await store.put(key, resultText(proposed), IF_ABSENT)) ? proposed : readRecord(store, key, resultSchema);
 }
@@ -48,15 +46,15 @@ async function publishRun(context: RunContext, view: RunView | null, result: Res
   const { store, generation, job } = context;
   if (view && view.state.stages.length < stagesOf(job).length) await publishAsRun(context, view.state);
   const failures = generationKey(generation, FAILURES);
-  await (view
-    ? writeList(context, view, failures, (from) => failuresOf(store, view, { from }))
-    : store.put(failures, ''));
+  if (view) await writeList(context, view, failures, (from) => failuresOf(store, view, { from }));
+  else await store.put(failures, '');
   if (view && context.driver.isServed) await writePages(context, view);
   await publishCopy(context, failures, FAILURES);
   await publishFile(context, RESULT, resultText(result));
 }
 
-async function writePages(context: RunContext, view: RunView): Promise<void> {
+/** The lists that the HTTP API pages through. */
+async function writePages(context: FileWriter & Closer, view: RunView): Promise<void> {
   const { store, generation } = context;
   const write = (name: 'failures' | 'unresolved', records: () => AsyncIterable<unknown>): Promise<null> =>
     writeList(context, view, pagesKey(name, generation), async function* (from) {
@@ -68,9 +66,9 @@ async function writePages(context: RunContext, view: RunView): Promise<void> {
   if (generation > 1) await write('failures', () => failuresOf(store, view, { only: generation }));
 }
 
-/** `records` passes over as many as have been written. */
+/** Writes JSON Lines across deadlines. `records` gives them from the first that is still to be written. */
 function writeList(
-  context: RunContext,
+  context: FileWriter,
   view: RunView,
   key: string,
   records: (from: number) => AsyncIterable<unknown>,

@@ -1,6 +1,6 @@
 /** Moves the files of the stages that `rerun_from` dropped out of the way, since their rows were paid for. */
 import { collect, forEachParallel, inGroups } from '#base';
-import type { RunContext } from '../context/context.ts';
+import type { Closer } from '../context/context.ts';
 import { padded } from '../records/layout.ts';
 import { STORE_WIDTH } from '../records/marker.ts';
 import type { State } from '../records/state.ts';
@@ -10,7 +10,7 @@ import { checkNotSuperseded } from './files.ts';
 const FILES_AT_A_TIME = 200;
 
 /** Null if there is nothing to move. A file is removed once it is copied, so a next try finds only the rest. */
-export async function setAside(context: RunContext, state: State): Promise<State | null> {
+export async function setAside(context: Closer, state: State): Promise<State | null> {
   const { store, closing } = context;
   const aside = state.set_aside;
   if (!aside?.to_move.length) return null;

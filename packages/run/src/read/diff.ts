@@ -97,7 +97,7 @@ async function sideOf(run: SourceRun, index: number, signal: AbortSignal | undef
     return { run, index, rows: 0, pages: 0, read: async () => ({ given: [], rows: [] }) };
   const view = viewStage(job, state, index);
   const held = await HeldRows.open(store, view);
-  const sequence = sequenceOf(store, job, state, index);
+  const sequence = sequenceOf(store, { job, state, index });
   const media = [...new Set(definitionsIn(run, index).flatMap((definition) => definition.media))];
   const predicate = view.policy.gate?.settings.predicate_column;
   async function read(number: number): Promise<{ given: WorkRow[]; rows: ComparedRow[] }> {

@@ -37,9 +37,9 @@ export async function* fatesOf(
 ): AsyncGenerator<Fate> {
   const view = viewStage(job, state, index);
   const { stored, policy } = view;
-  const sequence = sequenceOf(store, job, state, index);
+  const sequence = sequenceOf(store, { job, state, index });
   const rowsAt = ledgerRows(store, { job, state }, index);
-  const outputAt = await outputFinder(store, outputOf(state, view));
+  const outputAt = await outputFinder(store, outputOf(view));
   const failures = new Cursor(failuresIn(store, view), ({ record }) => record.seed_row_index);
   const unresolved = new Cursor(policy.gate?.unresolved(store, stored, sequence, true), ({ row }) => row.position);
   const finished = new Cursor(finishedIn(store, state, view), ([first, length]) => first + length - 1);
@@ -74,7 +74,7 @@ async function* failuresIn(store: Store, { policy, stored }: StageView): AsyncGe
 async function* finishedIn(store: Store, state: RunView['state'], view: StageView): AsyncGenerator<Ranges[number]> {
   const { policy, stored } = view;
   const table = tableRound(stored);
-  if (!table || !outputOf(state, view).round) return;
+  if (!table || !outputOf(view).round) return;
   for (const round of policy.scope(stored).surplus > 0 ? policy.finalRounds(stored) : [table]) {
     for await (const { marker } of scanMarkers(store, round, { upTo: round.generation || undefined })) {
       yield* marker.settled;

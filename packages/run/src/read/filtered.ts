@@ -15,7 +15,7 @@ export async function* filteredOf(store: Store, run: RunView): AsyncGenerator<Fi
   for (const view of viewStages(run)) {
     const { index, stage, stored, policy } = view;
     for await (const note of filteredByReshape(store, run, index)) yield shownFiltered(run, index, note);
-    if (stageCounts(run.state, view).filtered === 0) continue;
+    if (stageCounts(view).filtered === 0) continue;
     const givenToCallback =
       stage.on_success && (await outputFinder(store, tablesOf(stored)[stored.selected] as Output));
     const otherwise = policy.scope(stored).surplus > 0 ? 'surplus' : 'processor';

@@ -114,7 +114,7 @@ export class StoredRun implements RunFolder {
     const index = view ? stageIndex(view.state.outline, stage) : -1;
     const stored = view?.state.stages[index];
     const transformed = processor === undefined ? undefined : transformedTable(stored, processor);
-    const output = view && stored && (transformed ?? outputOf(view.state, viewStage(view.job, view.state, index)));
+    const output = view && stored && (transformed ?? outputOf(viewStage(view.job, view.state, index)));
     async function* files(): AsyncGenerator<DataFile> {
       if (!view || !output) return;
       const isDataSet = stage === undefined && !transformed;

@@ -19,10 +19,10 @@ export function ledgerRows(
   index: number,
 ): (positions: number[]) => Promise<WorkRow[]> {
   const { target, reshape } = state.stages[index] as StageState;
-  const sequence = sequenceOf(store, job, state, index);
+  const sequence = sequenceOf(store, { job, state, index });
   if (!reshape) return (positions) => sequence.at(positions);
   const firstUnread = target + (reshape.lost?.tally.failed ?? 0);
-  const input = inputSequenceOf(store, job, state, index);
+  const input = inputSequenceOf(store, { job, state, index });
 
   async function lostAt(positions: number[]): Promise<WorkRow[]> {
     const [first] = positions;

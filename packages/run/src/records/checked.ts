@@ -9,6 +9,8 @@ import { damaged, decode, readBytes } from './io.ts';
 export const fingerprintSchema = z.object({ bytes: z.int().min(0), crc32: z.int().min(0) });
 export type Fingerprint = z.output<typeof fingerprintSchema>;
 
+type Tagged<T> = { record: T; tag: string };
+
 const RECORD_HEAD = /^\{"crc32":(\d+),"record":/;
 const LONGEST_HEAD = 32;
 
@@ -43,7 +45,7 @@ export function encodeChecked(record: unknown): string {
   return `{"crc32":${crc32(text)},"record":${text}}`;
 }
 
-export function decodeChecked<T>(store: Store, key: string, body: Buffer, schema: z.ZodType<T>): T {
+function decodeChecked<T>(store: Store, key: string, body: Buffer, schema: z.ZodType<T>): T {
   const [head = '', checksum] = RECORD_HEAD.exec(body.toString('latin1', 0, LONGEST_HEAD)) ?? [];
   const text = body.subarray(head.length, -1);
   verify(store, key, text, Number(checksum));
@@ -60,6 +62,12 @@ export function checkedText(line: string): string | null {
 
 export async function readChecked<T>(store: Store, key: string, schema: z.ZodType<T>): Promise<T> {
   return decodeChecked(store, key, await readBytes(store, key), schema);
+}
+
+/** Null if it is not there. The tag is for a conditional write. */
+export async function findChecked<T>(store: Store, key: string, schema: z.ZodType<T>): Promise<Tagged<T> | null> {
+  const found = await store.get(key);
+  return found && { record: decodeChecked(store, key, found.body, schema), tag: found.tag };
 }
 
 /** Lines, after a first one that is their checksum. */

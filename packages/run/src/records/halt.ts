@@ -22,18 +22,12 @@ export function haltFor(error: unknown): RunErrorInfo | null {
 /** Why a run stops, where an error gets no other try. */
 export function causeOf(error: unknown): RunErrorInfo {
   if (error instanceof StoreError) {
-    return {
-      code: 'store_unavailable',
-      message: `${error.message.replace(/\.$/, '')}. Mend that, then resume the run.`,
-    };
+    const message = `${error.message.replace(/\.$/, '')}. Mend that, then resume the run.`;
+    return { code: 'store_unavailable', message };
   }
   // An unforeseen error's message might quote a cell, so it goes to the caller and not into the result.
-  return (
-    haltFor(error) ?? {
-      code: 'step_failed',
-      message: `A step broke with a ${(error as Error | null)?.name}. The run can be resumed.`,
-    }
-  );
+  const message = `A step broke with a ${(error as Error | null)?.name}. The run can be resumed.`;
+  return haltFor(error) ?? { code: 'step_failed', message };
 }
 
 export function haltKey(generation: number): string {

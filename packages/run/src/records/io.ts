@@ -67,9 +67,9 @@ export async function* encodeRecords(records: AsyncIterable<unknown>): AsyncGene
   yield chunk;
 }
 
-export async function removeAll(store: Store, prefix: string): Promise<void> {
+export async function removeAll(store: Store, prefix: string, isKept?: (key: string) => boolean): Promise<void> {
   const keys: string[] = [];
-  for await (const { key } of store.list(prefix)) keys.push(key);
+  for await (const { key } of store.list(prefix)) if (!isKept?.(key)) keys.push(key);
   await store.remove(keys);
 }
 

@@ -3,7 +3,7 @@ import { inGroups, mapOrdered, type PlainValue, range } from '#base';
 import { DamagedRunError, terminalFailureSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import { cellCountsSchema, spendingAlone } from './cell-counts.ts';
-import { decodeChecked, encodeChecked, fingerprintSchema, readChecked } from './checked.ts';
+import { encodeChecked, findChecked, fingerprintSchema, readChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
 import { batchKey, markerKey, parseBatchKey } from './layout.ts';
 import { countRanges, rangesSchema } from './ranges.ts';
@@ -91,15 +91,9 @@ export function readMarker(store: Store, round: string, batch: number, generatio
   return readChecked(store, markerKey(round, batch, generation), markerSchema);
 }
 
-export async function findMarker(
-  store: Store,
-  round: string,
-  batch: number,
-  generation: number,
-): Promise<Marker | null> {
-  const key = markerKey(round, batch, generation);
-  const found = await store.get(key);
-  return found && decodeChecked(store, key, found.body, markerSchema);
+/** `NO_MARKER` if that generation has not committed the batch. */
+export async function findMarker(store: Store, round: string, batch: number, generation: number): Promise<Marker> {
+  return (await findChecked(store, markerKey(round, batch, generation), markerSchema))?.record ?? NO_MARKER;
 }
 
 /** By batch, the newest generation that has a key under the prefix. */
@@ -115,8 +109,12 @@ export async function newestGenerations(store: Store, prefix: string, upTo = Inf
 
 export async function newestMarker(store: Store, round: string, batch: number, generation: number): Promise<Marker> {
   // A read costs a tenth of a listing, and a first generation has no older markers to find.
-  if (generation === 1) return (await findMarker(store, round, batch, 1)) ?? NO_MARKER;
-  const newest = (await newestGenerations(store, batchKey(round, 'markers', batch))).get(batch);
+  return generation === 1 ? findMarker(store, round, batch, 1) : markerUpTo(store, round, batch, Infinity);
+}
+
+export async function markerUpTo(store: Store, round: string, batch: number, generation: number): Promise<Marker> {
+  if (generation < 1) return NO_MARKER;
+  const newest = (await newestGenerations(store, batchKey(round, 'markers', batch), generation)).get(batch);
   return newest ? readMarker(store, round, batch, newest) : NO_MARKER;
 }
 
@@ -141,13 +139,12 @@ export async function* scanMarkers(store: Store, round: Round, options: ScanOpti
   const newest = await newestGenerations(store, batchKey(round.id, 'markers'), options.upTo);
   yield* mapOrdered(range(options.from ?? 0, batchCount(round)), STORE_WIDTH, async (batch) => {
     const generation = newest.get(batch);
-    const read = (stored: number): Promise<Marker> =>
-      readMarker(store, round.id, batch, stored).catch((error: unknown) => {
-        if (error instanceof DamagedRunError && options.replaceDamaged)
-          return options.replaceDamaged(batch, stored, error);
-        throw error;
-      });
-    const marker = generation ? await read(generation) : NO_MARKER;
+    const marker = !generation
+      ? NO_MARKER
+      : await readMarker(store, round.id, batch, generation).catch((error: unknown) => {
+          if (!(error instanceof DamagedRunError && options.replaceDamaged)) throw error;
+          return options.replaceDamaged(batch, generation, error);
+        });
     return { batch, marker: (await options.settle?.(batch, marker)) ?? marker };
   });
 }

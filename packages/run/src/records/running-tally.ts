@@ -7,10 +7,10 @@ import * as z from 'zod';
 import { collect, mapOrdered, range } from '#base';
 import { FanmillError } from '#schema';
 import type { Store } from '#store';
-import { decodeChecked, encodeChecked } from './checked.ts';
+import { encodeChecked, findChecked } from './checked.ts';
 import { IF_ABSENT } from './io.ts';
-import { batchKey, openingKey } from './layout.ts';
-import { findMarker, type Marker, NO_MARKER, newestGenerations, readMarker, STORE_WIDTH } from './marker.ts';
+import { openingKey } from './layout.ts';
+import { findMarker, markerUpTo, NO_MARKER, STORE_WIDTH } from './marker.ts';
 import { fromRanges, rangesSchema, toRanges } from './ranges.ts';
 import { type OpenRound, type Round, type Tally, tallySchema } from './state.ts';
 import { withMarker } from './tally.ts';
@@ -35,9 +35,9 @@ export async function beginRunningTally(store: Store, open: OpenRound, { tally }
 export async function keepRunningTally(store: Store, open: OpenRound, ordinal: number): Promise<void> {
   if (ordinal === 0 || ordinal % strideOf(open) !== 0) return;
   try {
-    const found = await load(store, open);
+    const found = await findChecked(store, keyOf(open), runningSchema);
     if (!found) return;
-    const running = await advance(store, open, { ...found.running, at: ordinal }, 0);
+    const running = await advance(store, open, { ...found.record, at: ordinal }, 0);
     await store.put(keyOf(open), encodeChecked(running), { ifTag: found.tag });
   } catch (error) {
     // A later batch catches up, and no count is worth this one's rows.
@@ -47,8 +47,8 @@ export async function keepRunningTally(store: Store, open: OpenRound, ordinal: n
 
 /** Null for a round that keeps none. */
 export async function readRunningTally(store: Store, open: OpenRound): Promise<Tally | null> {
-  const found = await load(store, open);
-  return found && (await advance(store, open, found.running, 2 * strideOf(open))).tally;
+  const found = await findChecked(store, keyOf(open), runningSchema);
+  return found && (await advance(store, open, found.record, 2 * strideOf(open))).tally;
 }
 
 /** Looks for the markers of the latest batches before `at` that are not counted, and of `ahead` batches from it on. */
@@ -63,7 +63,8 @@ async function advance(store: Store, open: OpenRound, running: Running, ahead: n
   for (const ordinal of ordinals) items.push({ ordinal, batch: (await work.at(ordinal)).batch });
   const found = mapOrdered(items, STORE_WIDTH, async ({ ordinal, batch }) => {
     const marker = await findMarker(store, open.round, batch, open.generation);
-    return marker ? [{ ordinal, batch, marker, old: await markerBefore(store, open, batch) }] : [];
+    if (marker === NO_MARKER) return [];
+    return [{ ordinal, batch, marker, old: await markerUpTo(store, open.round, batch, open.generation - 1) }];
   });
   let { tally } = running;
   for (const { ordinal, batch, old, marker } of (await collect(found)).flat()) {
@@ -71,17 +72,6 @@ async function advance(store: Store, open: OpenRound, running: Running, ahead: n
     counted.add(ordinal);
   }
   return { at, counted: toRanges([...counted].sort((a, b) => a - b)), tally };
-}
-
-async function markerBefore(store: Store, { round, generation }: OpenRound, batch: number): Promise<Marker> {
-  if (generation === 1) return NO_MARKER;
-  const earlier = (await newestGenerations(store, batchKey(round, 'markers', batch), generation - 1)).get(batch);
-  return earlier ? readMarker(store, round, batch, earlier) : NO_MARKER;
-}
-
-async function load(store: Store, open: OpenRound): Promise<{ running: Running; tag: string } | null> {
-  const found = await store.get(keyOf(open));
-  return found && { running: decodeChecked(store, keyOf(open), found.body, runningSchema), tag: found.tag };
 }
 
 /** At least the lanes, so that the batches under way at any time are within one stride's worth. */

@@ -4,18 +4,18 @@ import type { StepRecord } from '#reshape';
 import { bindingsSchema } from '#reuse';
 import {
   lossSchema,
-  reshapeCountsSchema,
-  usageSchema,
-  warningSchema,
   overrideCountsSchema,
+  reshapeCountsSchema,
   sumUsage,
   type Usage,
+  usageSchema,
+  warningSchema,
 } from '#schema';
 import type { Store } from '#store';
 import type { RowNumbers } from '#tables';
 import type { StageOutline } from '../contract.ts';
 import { cellCountsSchema } from './cell-counts.ts';
-import { decodeChecked, encodeChecked, readChecked } from './checked.ts';
+import { encodeChecked, findChecked, readChecked } from './checked.ts';
 import { damaged } from './io.ts';
 import { ROUNDS, STATE } from './layout.ts';
 import { matchesSchema, reuseStateSchema } from './reuse.ts';
@@ -191,13 +191,13 @@ export interface LoadedState {
 
 /** Null until a first generation has been admitted. */
 export async function loadState(store: Store): Promise<LoadedState | null> {
-  let found = await store.get(STATE);
+  let found = await findChecked(store, STATE, stateSchema);
   if (!found && (await hasRounds(store))) {
     // Read again, since the run may have begun between the two looks.
-    found = await store.get(STATE);
+    found = await findChecked(store, STATE, stateSchema);
     if (!found) throw damaged(store, STATE, 'is missing');
   }
-  return found && { state: decodeChecked(store, STATE, found.body, stateSchema), tag: found.tag };
+  return found && { state: found.record, tag: found.tag };
 }
 
 async function hasRounds(store: Store): Promise<boolean> {
@@ -268,11 +268,6 @@ export function withRound(state: State, index: number, round: Round): State {
   const { rounds } = state.stages[index] as StageState;
   const at = rounds.findIndex(({ id }) => id === round.id);
   return withStage(state, index, { rounds: at < 0 ? [...rounds, round] : rounds.with(at, round), published_by: 0 });
-}
-
-/** Whether the stage's callback has ever run to its end. */
-export function hasCalledBack({ rounds }: StageState): boolean {
-  return rounds.some(({ kind }) => kind === 'callback');
 }
 
 export function wavesOut({ stages }: State): Wave[] {

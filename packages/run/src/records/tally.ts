@@ -66,7 +66,7 @@ function addMarker(tally: Tally, { batch, marker }: MarkedBatch): void {
   if (marker.cells) tally.cells = sumCellCounts(tally.cells, marker.cells);
 }
 
-/** A tally whose rows are as a batch's new marker has them, and no longer as its old one did. */
+/** The tally with the rows of a batch's old marker taken out, and those of its new one added. */
 export function withRowsOf(tally: Tally, batch: number, old: Marker, marker: Marker): Tally {
   const [was, is] = [emptyTally(), emptyTally()];
   addMarker(was, { batch, marker: old });
@@ -82,16 +82,10 @@ export function withRowsOf(tally: Tally, batch: number, old: Marker, marker: Mar
   return { ...next, losses: next.losses.filter(({ count }) => count > 0) };
 }
 
-/** Like `withRowsOf`, and so are its usage and warnings. */
+/** The same for its usage and warnings too. */
 export function withMarker(tally: Tally, batch: number, old: Marker, marker: Marker): Tally {
   const next = withRowsOf(tally, batch, old, marker);
-  const usage = sumUsage(
-    next.usage,
-    marker.usage,
-    marker.journal_usage,
-    negated(old.usage),
-    negated(old.journal_usage),
-  );
+  const usage = sumUsage(next.usage, marker.usage, marker.journal_usage, ...negated([old.usage, old.journal_usage]));
   const warnings = addWarnings(next.warnings, [...marker.warnings, ...negated(old.warnings)]);
   return { ...next, usage, warnings: warnings.filter(({ count }) => count > 0) };
 }

@@ -24,8 +24,8 @@ export async function matchStage(context: Taker, state: State, view: StageView, 
 }
 
 /** A match reads the whole earlier stage, so one that draws candidates round by round looks ahead, within its pass. */
-function rowsToMatch({ job }: Taker, state: State, { index, stored, stage }: StageView, end: number): number {
-  const bound = stage.config.record_selection?.max_candidate_records ?? end;
+function rowsToMatch({ job }: Taker, state: State, { index, stored, policy }: StageView, end: number): number {
+  const bound = policy.gate?.mostDrawn ?? end;
   const order = stored.input && orderOf(job, index, inputRows(stored.input), state.random_seed);
   const shuffledTo = order?.shuffle ? (order.passAt(end - 1) + 1) * order.size : Infinity;
   return Math.min(4 * end, bound, shuffledTo);
@@ -60,7 +60,7 @@ export function rowsInPage({ input, reshape }: StageState): number {
 }
 
 export function keyPages(run: SourceRun, index: number, matching: Matching, rows: number): KeyedPages {
-  const sequence = sequenceOf(run.store, run.job, run.state, index);
+  const sequence = sequenceOf(run.store, { ...run, index });
   const keys = keysOf(run, index, matching);
   const pageRows = rowsInPage(run.state.stages[index] as StageState);
   return {

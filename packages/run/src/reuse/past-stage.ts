@@ -43,7 +43,7 @@ export class PastStage {
     this.held = held;
     this.before = before;
     this.#run = run;
-    this.#sequence = sequenceOf(store, job, state, index);
+    this.#sequence = sequenceOf(store, { job, state, index });
     this.#maker = new PastRowMaker(this.definitions, (path) => readImage(store, path));
     this.#reusedAt = pastRowsIn(store, this.stored);
     const isUnchanged = (now: Definition): boolean => {

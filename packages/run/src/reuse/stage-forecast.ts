@@ -7,7 +7,6 @@ import { sequenceOf } from '../job/target.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { Filling, StageView } from '../rounds/kind.ts';
 import type { TracedRow } from '../rounds/output.ts';
-import { newRound } from '../rounds/round.ts';
 import { viewStage } from '../rounds/stage-view.ts';
 import { Bill } from './bill.ts';
 import type { SourceRun } from './earlier.ts';
@@ -50,28 +49,26 @@ export class StageForecast {
     });
     this.#filling = this.#view.policy.kinds.find(({ filling }) => filling)?.filling as Filling;
     this.passRate = reuse.earlier?.pass_rate ?? null;
-    const second = newRound(this.#view, '', { kind: 'attempt', size: 0, attempt: 1 });
-    this.#afresh = columns.filter((column) => this.#filling.draw(column, second) !== 0);
+    this.#afresh = columns.filter((column) => this.#filling.draw(column, { attempt: 1 }) !== 0);
   }
 
   /** Goes through the rows, and yields those of the stage's selected table if a later stage wants them. */
   async *output(prepare: Prepare, isWanted: boolean): AsyncGenerator<TracedRow[]> {
-    const { stage, index } = this.#compiled;
+    const { index } = this.#compiled;
     const { target } = this.#view.stored;
-    const bound = stage.config.record_selection?.max_candidate_records ?? target;
-    const first = newRound(this.#view, '', { kind: 'rows', size: 0 });
+    const bound = this.#view.policy.gate?.mostDrawn ?? target;
     let passed = 0;
     for (let end = target; this.rows < bound && this.#accepted < target; end = Math.min(bound, 4 * end)) {
       const run = await prepare(end);
       const reuse = await StageReuse.open(run, this.#compiled);
-      const sequence = sequenceOf(run.store, run.job, run.state, index);
+      const sequence = sequenceOf(run.store, { ...run, index });
       while (this.rows < end && this.#accepted < target) {
         const given = await sequence.between(this.rows, Math.min(end, this.rows + rowsInPage(this.#view.stored)));
         const past = await reuse.pastRows(given.map(({ position }) => position));
         const kept: WorkRow[] = [];
         for (const [at, row] of given.entries()) {
           if (this.#accepted >= target) break;
-          const cells = this.#filling.startingCells(row, first, this.#compiled);
+          const cells = this.#filling.startingCells(row, { attempt: 0 }, this.#compiled);
           const forecast = await this.#forecaster.row(
             cells,
             past[at] ?? null,
@@ -90,17 +87,13 @@ export class StageForecast {
 
   /** Whether the row may go on, and what its gate would still spend on it. */
   #passes({ values, isLost }: Forecast): boolean {
-    const { retry_until, config } = this.#compiled.stage;
-    const gate = retry_until ?? config.record_selection;
+    const { gate } = this.#view.policy;
     if (!gate) return !isLost;
-    const verdict = isLost ? false : getOwn(values, gate.predicate_column);
+    const verdict = isLost ? false : getOwn(values, gate.settings.predicate_column);
     const isOpen = isUnknown(verdict);
-    if (!retry_until) this.#accepted += isOpen ? (this.passRate ?? 1) : Number(verdict === true);
-    const attempts = Math.min(
-      retry_until?.max_attempts ?? Infinity,
-      (gate.max_candidate_records ?? Infinity) / this.#view.stored.target,
-    );
-    if (!retry_until || verdict === true || attempts <= 1) return isOpen || verdict === true;
+    if (gate.mostDrawn !== null) this.#accepted += isOpen ? (this.passRate ?? 1) : Number(verdict === true);
+    const attempts = gate.attemptsPerRow(this.#view.stored.target);
+    if (verdict === true || attempts <= 1) return isOpen || verdict === true;
     const certain = isOpen ? 0 : 1;
     this.bill.addAttempts(this.#afresh, certain, furtherAttempts(this.passRate ?? 1, attempts - 1 - certain));
     Object.assign(values, unknownCells(this.#afresh.flatMap(({ fields }) => fields)));

@@ -2,19 +2,20 @@
 import { counted, getOwn, type Row, setOwn } from '#base';
 import type { RetryUntil } from '#schema';
 import { absentRecord } from '#template';
-import type { CompiledStage } from '../job/compile.ts';
 import { isKept } from '../job/kept.ts';
 import type { Round } from '../records/state.ts';
 import { readIndex } from '../records/tally.ts';
-import type { WorkRow } from '../records/work-row.ts';
 import { attemptBefore, lastAttempts, latestAttempts, mayTryAgain, slotsBegun } from './cohorts.ts';
 import { candidatesOf, judgedBy, newAttempt, UNRESOLVED } from './judged.ts';
 import { fromEarlierAttempts } from './kept.ts';
-import type { Policy, RoundKind, StageView } from './kind.ts';
+import type { Filling, Policy, RoundKind, StageView } from './kind.ts';
 import { mergeKind } from './merge.ts';
 import { hasOldFailures, isWhole } from './round.ts';
 import { packed, partsIn } from './slices.ts';
 import { unresolvedSlots } from './unresolved.ts';
+
+/** A retried row holds its previous attempt, and a merge reads several attempts at once. */
+const ROW_COPIES = 4;
 
 export function retryPolicy(settings: RetryUntil): Policy {
   return {
@@ -22,6 +23,9 @@ export function retryPolicy(settings: RetryUntil): Policy {
     gate: {
       settings,
       metadataKey: 'record_retry',
+      mostDrawn: null,
+      attemptsPerRow: (rows) =>
+        Math.min(settings.max_attempts ?? Infinity, (settings.max_candidate_records ?? Infinity) / rows),
       mayAcceptNone: true,
       isFaulty: ({ attempts }) => attempts.every(({ failed, candidates }) => failed === candidates),
       bias({ unresolved }) {
@@ -30,6 +34,7 @@ export function retryPolicy(settings: RetryUntil): Policy {
       },
       unresolved: (store, stored, input, hasEnded) => unresolvedSlots(store, stored, { settings, input, hasEnded }),
     },
+    rowCopies: ROW_COPIES,
     whyNotRetried: null,
     finalRounds: (stored) => lastAttempts(stored, settings),
     scope: (stored) => ({ requested: stored.target, surplus: 0, repeats: candidatesOf(stored) - slotsBegun(stored) }),
@@ -71,9 +76,9 @@ function nextAttempt(view: StageView, settings: RetryUntil): Round | null {
 }
 
 /** The seed's cells, and `retry` for templates to read unless a column has that name. */
-function startingCells({ values, verdict }: WorkRow, { attempt }: Round, { config, outline }: CompiledStage): Row {
+const startingCells: Filling['startingCells'] = ({ values, verdict }, { attempt }, { config, outline }) => {
   const previous = verdict ? values : absentRecord(config.fields.map(({ name }) => name));
   const row: Row = { retry: { attempt: attempt + 1, previous } };
   for (const name of outline.seed_columns) setOwn(row, name, getOwn(values, name) ?? null);
   return row;
-}
+};

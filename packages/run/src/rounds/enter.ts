@@ -1,21 +1,15 @@
 import { Halt, InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
-import type { RunContext } from '../context/context.ts';
+import type { Planner, RunContext } from '../context/context.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { overrideFor } from '../job/overrides.ts';
 import { chooseBatchSize } from '../job/sizing.ts';
-import { checkTarget, sequenceOf, targetOf } from '../job/target.ts';
-import { generationKey } from '../records/layout.ts';
+import { checkTarget, targetOf } from '../job/target.ts';
+import type { StoredInvocation } from '../records/invocation.ts';
 import { positionsRead, type ReshapeState, type StageInput, type StageState, type State } from '../records/state.ts';
 import { inputRows } from '../rows/order.ts';
-import {
-  encodeLine,
-  type LinePage,
-  type Snapshot,
-  type SnapshotProgress,
-  takenRows,
-  writeSnapshot,
-} from '../rows/snapshot.ts';
-import { outputOf, outputRevision, traceOutput } from './output.ts';
+import { encodeLine, type LinePage, takenRows } from '../rows/snapshot.ts';
+import type { StageView } from './kind.ts';
+import { outputOf, outputRevision, traceOutput, writeNextInput } from './output.ts';
 import { takeReviewed } from './reviewed.ts';
 import { policyOf, viewStage } from './stage-view.ts';
 
@@ -29,13 +23,13 @@ export function enterStage(
   const { job } = context;
   const { index, stage, pipeline } = compiled;
   const target = targetOf(job, index, input && inputRows(input));
-  checkGrowth(context, index, target, before);
+  checkGrowth(context.invocation, index, target, before);
   if (before?.reshape) return { ...before, input, reshape: { ...before.reshape, reads: target } };
   if (before) return { ...before, input, target };
   return {
     name: stage.name,
     ...(compiled.reshape ? { target: 0, reshape: beginReshape(compiled, target) } : { target }),
-    batch_size: chooseBatchSize(context, compiled, target, input),
+    batch_size: chooseBatchSize(context, compiled, { rows: target, input, copies: policyOf(stage).rowCopies }),
     input,
     tables: [...pipeline.tables],
     selected: pipeline.selected,
@@ -52,25 +46,22 @@ function beginReshape({ stage, reshape }: CompiledStage, reads: number): Reshape
 }
 
 /** Refuses a target that a stage can't take, be it new or begun. */
-export function checkGrowth(
-  { job, invocation }: Pick<RunContext, 'job' | 'invocation'>,
-  index: number,
-  target: number,
-  before?: StageState,
-): void {
+export function checkGrowth(invocation: StoredInvocation, index: number, target: number, before?: StageState): void {
+  const { job, max_rows } = invocation;
   const begun = before && { target: positionsRead(before), ...policyOf(stagesOf(job)[index] as Stage).scope(before) };
-  checkTarget(job, index, target, invocation.max_rows, begun);
+  checkTarget(job, index, target, max_rows, begun);
 }
 
 /** Seeds a stage from the one before. */
 export async function enterLaterStage(context: RunContext, state: State, index: number): Promise<StageState> {
   const before = state.stages[index];
   const reviewed = overrideFor(context.job, state.overrides, index);
+  const previous = viewStage(context.job, state, index - 1);
   const { input, ...review } = !reviewed
-    ? { input: await takeOutput(context, state, index) }
+    ? { input: await takeOutput(context, previous) }
     : before?.input
       ? { input: before.input }
-      : await takeReviewed(context, state, index, reviewed);
+      : await takeReviewed(context, previous, reviewed);
   const compiled = await context.compiler.stage(state, index);
   const entered = { ...onceBegun(() => enterStage(context, compiled, input, before)), ...review };
   return before ? entered : apartFromEarlier(entered, state, context.generation);
@@ -100,27 +91,19 @@ export function isEntered(job: Job, state: State, index: number): boolean {
   return isCurrent && positionsRead(stored) === targetOf(job, index, inputRows(stored.input));
 }
 
-/** Makes the previous stage's output this one's input. Rows that it has gained since go at the end, so none moves. */
-async function takeOutput(context: RunContext, state: State, index: number): Promise<StageInput> {
-  const { store, job, checkpoints, generation } = context;
-  const output = outputOf(state, viewStage(job, state, index - 1));
-  const version = outputRevision(state.stages[index - 1] as StageState);
-  const before = state.stages[index]?.input ?? { fields: output.fields, segments: [], version: '', shuffled: {} };
+/** Makes a stage's output the next one's input. Rows that it has gained since go at the end, so none moves. */
+async function takeOutput(planner: Planner, view: StageView): Promise<StageInput> {
+  const { fields } = outputOf(view);
+  const version = outputRevision(view.stored);
+  const before = view.state.stages[view.index + 1]?.input ?? { fields, segments: [], version: '', shuffled: {} };
   if (before.version === version) return before;
   async function* read(fromBatch: number | undefined): AsyncGenerator<LinePage<number>> {
-    const isTaken = await takenRows(store, before);
-    for await (const { batch, rows } of traceOutput(
-      store,
-      output,
-      sequenceOf(store, job, state, index - 1),
-      fromBatch,
-    )) {
+    const isTaken = await takenRows(planner.store, before);
+    for await (const { batch, rows } of traceOutput(planner.store, view, { fromBatch })) {
       const fresh = rows.filter(({ origin }) => !isTaken(origin.from));
-      yield { cursor: batch, lines: fresh.map(({ row, origin }) => encodeLine(origin, row, output.fields)) };
+      yield { cursor: batch, lines: fresh.map(({ row, origin }) => encodeLine(origin, row, fields)) };
     }
   }
-  const { segment } = await checkpoints.run<SnapshotProgress<number>, Snapshot>(`input-${index}`, (resumption) =>
-    writeSnapshot({ store, prefix: generationKey(generation, `input-${index}`), read, ...resumption }),
-  );
+  const segment = await writeNextInput(planner, view, read);
   return { ...before, version, segments: segment.rows > 0 ? [...before.segments, segment] : before.segments };
 }

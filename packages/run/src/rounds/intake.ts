@@ -1,15 +1,13 @@
 /** Sets a stage's reshape to work on the run's rows, and delivers what it makes as the stage's own. */
 import * as z from 'zod';
-import { randomKey, type RandomKey, range } from '#base';
+import { randomKey, range } from '#base';
 import type { Entry, Page, Phase, Program, Reshape, Source, StepRecord } from '#reshape';
-import type { Job } from '#schema';
-import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { againstName } from '../job/against.ts';
 import { inputSequenceOf, orderOf } from '../job/target.ts';
 import { readChecked } from '../records/checked.ts';
 import { roundKey } from '../records/layout.ts';
-import { readStepRecords, type ReshapeState, type Segment, type StageInput, type State } from '../records/state.ts';
+import { readStepRecords, type ReshapeState, type Segment, type StageInput } from '../records/state.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import { inputRows } from '../rows/order.ts';
 import { bytesPerRow, inOrder, type Sequence } from '../rows/sequence.ts';
@@ -18,8 +16,8 @@ import type { StageView } from './kind.ts';
 import { lostInStage, passedOn } from './lost-rows.ts';
 
 type Library = typeof import('#reshape');
-export type ViewStage = (job: Job, state: State, index: number) => StageView;
-type Context = Pick<RunContext, 'store' | 'job' | 'compiler'>;
+type Context = Pick<RunContext, 'store' | 'compiler'>;
+type Setting = Context & { library: Library; batchRows: number };
 
 export interface Delivered {
   segments: Segment[];
@@ -45,22 +43,21 @@ export function intakeId({ index, stored }: StageView): string {
   return `${index}/reshape-${stored.reshape?.intake?.generation}-${stored.reshape?.intakes}`;
 }
 
+/** A `group` step has to know which rows the earlier stages lost. */
+export function hasGroups({ stage }: StageView): boolean {
+  return stage.reshape?.some(({ type }) => type === 'group') ?? false;
+}
+
 export function historyKey(view: StageView, phases: number): string {
   return roundKey(intakeId(view), `spill/history-${phases}.json`);
 }
 
-export async function openIntake(
-  context: Context,
-  state: State,
-  view: StageView,
-  viewStage: ViewStage,
-): Promise<OpenIntake> {
-  const { store } = context;
+export async function openIntake({ store, compiler }: Context, view: StageView): Promise<OpenIntake> {
   const library = await import('#reshape');
   const phases = view.stored.reshape?.intake?.phases ?? 0;
   const history = phases > 0 ? await readChecked(store, historyKey(view, phases), z.array(z.array(z.unknown()))) : [];
-  const batchRows = context.job.run_config.buffer_size ?? library.TASK_ROWS;
-  const program = await programOf({ ...context, state, library, batchRows, viewStage }, view);
+  const batchRows = view.job.run_config.buffer_size ?? library.TASK_ROWS;
+  const program = await programOf({ store, compiler, library, batchRows }, view);
   const intake: OpenIntake = {
     history,
     next: library.replay(program, history),
@@ -76,25 +73,17 @@ export async function openIntake(
   return intake;
 }
 
-interface Setting extends Context {
-  state: State;
-  library: Library;
-  batchRows: number;
-  viewStage: ViewStage;
-}
-
 async function programOf(setting: Setting, view: StageView): Promise<Program<Delivered>> {
-  const { store, state, library, batchRows } = setting;
-  const { index, stored, stage } = view;
-  const { reshape, records, random } = await courseOf(setting, index);
-  const groups = stage.reshape?.some(({ type }) => type === 'group');
+  const { store, library, batchRows } = setting;
+  const { state, index, stored } = view;
+  const { reshape, records, random } = await courseOf(setting, view);
   const intake = library.runIntake(reshape, {
     store,
     batchRows,
     random,
     before: records,
-    rows: freshRows(setting, index, stored.input as StageInput, stored.reshape as ReshapeState),
-    lostBefore: groups ? await lostBefore(setting, index) : [],
+    rows: freshRows(setting, view),
+    lostBefore: hasGroups(view) ? await lostBefore(setting, view) : [],
     against(step) {
       const table = state.against?.[againstName(index, step)];
       return table ? sourceOf(setting, table, () => inOrder(store, table), [0, inputRows(table)], originOf) : [];
@@ -103,44 +92,35 @@ async function programOf(setting: Setting, view: StageView): Promise<Program<Del
   return (function* () {
     const { rows, records: after } = yield* intake;
     const segments = yield* library.inParallel(library.slicesOf(rows, batchRows), ({ pages, start }, _, task) =>
-      deliver(setting, pages, reshape, {
-        prefix: roundKey(intakeId(view), `rows/${task}`),
-        first: stored.target + start,
-      }),
+      deliver(setting, pages, reshape, roundKey(intakeId(view), `rows/${task}`), stored.target + start),
     );
     return { segments, records: after };
   })();
 }
 
-async function courseOf(
-  { store, state, compiler }: Setting,
-  index: number,
-): Promise<{ reshape: Reshape; records: StepRecord[]; random: (step: number) => RandomKey }> {
-  const { reshape, stage } = await compiler.stage(state, index);
+/** A stage's compiled reshape, what its steps have done so far, and their random streams. */
+async function courseOf({ store, compiler }: Context, { state, index, stage, stored }: StageView) {
   return {
-    reshape: reshape as Reshape,
-    records: await readStepRecords(store, state.stages[index]?.reshape),
-    random: (step) => randomKey(state.random_seed, stage.name, 'reshape', step),
+    reshape: (await compiler.stage(state, index)).reshape as Reshape,
+    records: await readStepRecords(store, stored.reshape),
+    random: (step: number) => randomKey(state.random_seed, stage.name, 'reshape', step),
   };
 }
 
-function freshRows(setting: Setting, index: number, input: StageInput, { taken, reads }: ReshapeState): Source {
-  const { store, job, state } = setting;
-  const order = orderOf(job, index, inputRows(input), state.random_seed);
-  return sourceOf(
-    setting,
-    input,
-    () => inputSequenceOf(store, job, state, index),
-    [taken, reads],
-    (row) => {
-      if (row.path) return originOf(row);
-      return {
-        ...originOf(row),
-        path: [],
-        ...(row.source_row_index === null && { ancestor: order.rowAt(row.position) }),
-      };
-    },
-  );
+/** The rows of the stage's input that no intake has read. */
+function freshRows(setting: Setting, view: StageView): Source {
+  const input = view.stored.input as StageInput;
+  const { taken, reads } = view.stored.reshape as ReshapeState;
+  const order = orderOf(view.job, view.index, inputRows(input), view.state.random_seed);
+  const trace = (row: WorkRow): Entry['origin'] => {
+    if (row.path) return originOf(row);
+    return {
+      ...originOf(row),
+      path: [],
+      ...(row.source_row_index === null && { ancestor: order.rowAt(row.position) }),
+    };
+  };
+  return sourceOf(setting, input, () => inputSequenceOf(setting.store, view), [taken, reads], trace);
 }
 
 function sourceOf(
@@ -169,34 +149,33 @@ function sourceOf(
 }
 
 /** The rows that the stages before this one have lost, as they would have reached it. */
-async function lostBefore(setting: Setting, index: number): Promise<Source> {
-  const { store, job, state, library, viewStage } = setting;
+async function lostBefore(setting: Setting, view: StageView): Promise<Source> {
+  const { store, library } = setting;
   let lost: Source = [];
-  for (const earlier of range(0, index)) {
-    const view = viewStage(job, state, earlier);
-    if (view.stored.reshape) {
+  for (const earlier of view.earlier()) {
+    if (earlier.stored.reshape) {
       const { reshape, ...course } = await courseOf(setting, earlier);
       lost = library.lostThrough({ store, steps: reshape.steps, ...course }, lost);
     }
-    lost = passedOn(job, state, view, [...lost, ...lostInStage(store, job, state, view)]);
+    lost = passedOn(earlier, [...lost, ...lostInStage(store, earlier)]);
   }
   return lost;
 }
 
+/** Writes the pages as a segment of the stage's rows, from the position `first` on. */
 async function deliver(
-  { store, library }: { store: Store; library: Library },
+  { store, library }: Setting,
   pages: Page<Entry>[],
   { fields }: Reshape,
-  { prefix, first }: { prefix: string; first: number },
+  prefix: string,
+  first: number,
 ): Promise<Segment> {
   async function* read(): AsyncGenerator<LinePage<null>> {
     let from = first;
     for await (const entries of library.readPages(store, pages)) {
-      yield {
-        cursor: null,
-        lines: entries.map(({ row, origin }) => encodeLine({ from: from++, ...origin }, row, fields)),
-      };
+      const lines = entries.map(({ row, origin }) => encodeLine({ from: from++, ...origin }, row, fields));
+      yield { cursor: null, lines };
     }
   }
-  return (await writeSnapshot({ store, prefix, read, saved: undefined, checkpoint: async () => {} })).segment;
+  return (await writeSnapshot({ store, prefix, read })).segment;
 }

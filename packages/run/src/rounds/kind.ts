@@ -1,7 +1,7 @@
 /** The interfaces of this folder. A new kind of round is a file beside `plain.ts`, listed in a policy's `kinds`. */
 import type { Row } from '#base';
 import type { Column } from '#columns';
-import type { Counts, RecordSelection, RetrySummary, RetryUntil, Stage } from '#schema';
+import type { Counts, Job, RecordSelection, RetrySummary, RetryUntil, Stage } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import type { AnswerSource } from '../execute/answers.ts';
@@ -15,12 +15,16 @@ import type { Sequence } from '../rows/sequence.ts';
 
 /** A stage that has begun, with all that decides its next round. */
 export interface StageView {
+  job: Job;
+  state: State;
   index: number;
   stage: Stage;
   stored: StageState;
   policy: Policy;
   /** Failures from before this generation are to be run again. */
   retryBefore: number;
+  /** The stages before it. */
+  earlier(): StageView[];
 }
 
 /** An open round, as one process sees it. */
@@ -71,11 +75,11 @@ export interface RoundKind {
 export interface Filling {
   /** Whether it reads the stage's input, which may have to be shuffled first. */
   readsInput(round: Round): boolean;
-  startingCells(row: WorkRow, round: Round, compiled: CompiledStage): Row;
+  startingCells(row: WorkRow, round: Pick<Round, 'attempt'>, compiled: CompiledStage): Row;
   /** Where its rows' cells may be found before any other source is asked. */
   source?(rows: WorkRow[]): AnswerSource;
   /** Picks a column's random stream: the same number gives the same values. */
-  draw(column: Column, round: Round): number;
+  draw(column: Column, round: Pick<Round, 'attempt'>): number;
 }
 
 /** How a stage comes by its rows: once each, by `retry_until`, or by `record_selection`. */
@@ -83,6 +87,8 @@ export interface Policy {
   /** In the order in which they are asked for their next round. */
   readonly kinds: readonly RoundKind[];
   readonly gate: Gate | null;
+  /** How many copies of a row a batch holds at once. Null where the rows made depend on the size of its batches. */
+  readonly rowCopies: number | null;
   /** Why `--retry-failed` leaves its failed rows alone, if it does. */
   readonly whyNotRetried: string | null;
   /** The rounds whose failures and rejections are the last word on their rows, in row order. */
@@ -98,6 +104,10 @@ export interface Gate {
   readonly settings: RetryUntil | RecordSelection;
   /** Its key in `metadata.json`. */
   readonly metadataKey: string;
+  /** How many positions it may read, where fresh rows replace those that don't pass. Null where rows keep their slots. */
+  readonly mostDrawn: number | null;
+  /** The most attempts that its bounds allow each row, in a stage of this many rows. */
+  attemptsPerRow(rows: number): number;
   /** Whether a stage that accepted nothing, and does not raise, ends a workflow without an error. */
   readonly mayAcceptNone: boolean;
   /** Whether the rows ran out through a fault that no higher bound would mend. */

@@ -1,21 +1,21 @@
 /** The rows that a stage lost, with as many of their cells as are known, so that a later group can tell what it lacks. */
 import type { Row } from '#base';
 import type { Entry, Source } from '#reshape';
-import type { Job } from '#schema';
 import type { Store } from '#store';
 import type { ColumnOutline } from '../contract.ts';
 import { sequenceOf } from '../job/target.ts';
 import { wholeCellsOf } from '../records/details.ts';
 import { scanMarkers } from '../records/marker.ts';
-import type { Round, State } from '../records/state.ts';
+import type { Round } from '../records/state.ts';
 import { originOf, type WorkRow } from '../records/work-row.ts';
 import type { StageView } from './kind.ts';
 
 /** Those that failed in its columns, and those that `retry_until` rejected, each with its input and what it had made. */
-export function lostInStage(store: Store, job: Job, state: State, { index, stage, stored, policy }: StageView): Source {
+export function lostInStage(store: Store, view: StageView): Source {
+  const { state, index, stage, stored, policy } = view;
   const entryOf = (row: WorkRow): Entry => ({ row: row.values, origin: originOf(row) });
   async function* failed(round: Round): AsyncGenerator<Entry[]> {
-    const sequence = sequenceOf(store, job, state, index);
+    const sequence = sequenceOf(store, view);
     for await (const { marker } of scanMarkers(store, round, { upTo: round.generation })) {
       if (marker.failures.length === 0) continue;
       const made = await wholeCellsOf(store, marker);
@@ -27,8 +27,7 @@ export function lostInStage(store: Store, job: Job, state: State, { index, stage
     }
   }
   async function* rejected(): AsyncGenerator<Entry[]> {
-    for await (const { row } of policy.gate?.unresolved(store, stored, sequenceOf(store, job, state, index), false) ??
-      []) {
+    for await (const { row } of policy.gate?.unresolved(store, stored, sequenceOf(store, view), false) ?? []) {
       if (!row.failed) yield [entryOf(row)];
     }
   }
@@ -37,7 +36,7 @@ export function lostInStage(store: Store, job: Job, state: State, { index, stage
 }
 
 /** Keeps the cells that the stage would have passed on as they are. A processor's table has only the id in common. */
-export function passedOn(job: Job, state: State, { index, stage }: StageView, lost: Source): Source {
+export function passedOn({ job, state, index, stage }: StageView, lost: Source): Source {
   const names = (state.outline[index]?.fields ?? []).map(({ name }) => name);
   const kept = stage.output === 'final' ? names : names.filter((name) => name === job.seed_id_column);
   return lost.map(

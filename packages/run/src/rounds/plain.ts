@@ -22,6 +22,7 @@ const plain: RoundKind = {
 export const PLAIN_POLICY: Policy = {
   kinds: [plain],
   gate: null,
+  rowCopies: 1,
   whyNotRetried: null,
   finalRounds: ({ rounds }) => rounds.filter(({ kind }) => kind === plain.name),
   scope: ({ target }) => ({ requested: target, surplus: 0, repeats: 0 }),

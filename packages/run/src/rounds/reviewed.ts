@@ -1,11 +1,9 @@
 /** Makes reviewed rows a stage's input, and finds each one's record again by the job's id column. */
 import { collect, getOwn, range, stringifyJson, type Value } from '#base';
-import { type Job, type OverrideCounts } from '#schema';
+import type { OverrideCounts } from '#schema';
 import type { Store } from '#store';
-import type { RunContext } from '../context/context.ts';
-import { sequenceOf } from '../job/target.ts';
-import { generationKey } from '../records/layout.ts';
-import { type Segment, type StageInput, type StageState, type State } from '../records/state.ts';
+import type { Planner } from '../context/context.ts';
+import type { Segment, StageInput, StageState } from '../records/state.ts';
 import {
   chunkCount,
   decodeCells,
@@ -13,20 +11,18 @@ import {
   type LineHead,
   type LinePage,
   readChunk,
-  type Snapshot,
-  type SnapshotProgress,
   takenRows,
-  writeSnapshot,
 } from '../rows/snapshot.ts';
-import { outputOf, rowsIn, traceOutput } from './output.ts';
+import type { StageView } from './kind.ts';
+import { outputOf, rowsIn, traceOutput, writeNextInput } from './output.ts';
 import { viewStage } from './stage-view.ts';
 
 /** The `from` of a row that came of no row in the stage before. */
 export const FROM_NOWHERE = -1;
 
-type Run = { job: Job; state: State };
+type Run = Pick<StageView, 'job' | 'state'>;
 
-/** The heads of a stage's output, by id. */
+/** The origins of a stage's output, by id. */
 type Records = Map<string, LineHead[]>;
 
 /** A spreadsheet may have made a number of an id, or text. */
@@ -54,33 +50,30 @@ class Matcher {
   }
 }
 
-/** `above` is the output that was reviewed. */
+/** `view` is the stage whose output was reviewed. An estimate, which has stored no output, gives its `heads`. */
 export async function takeReviewed(
-  context: RunContext,
-  state: State,
-  index: number,
+  planner: Planner,
+  view: StageView,
   reviewed: StageInput,
-  above: AsyncIterable<LineHead> = outputHeads(context.store, { job: context.job, state }, index - 1),
+  heads: AsyncIterable<LineHead> = outputHeads(planner.store, view),
 ): Promise<{ input: StageInput; override: OverrideCounts }> {
-  const { store, job, checkpoints, generation } = context;
   const { fields } = reviewed;
   const copy = reviewed.segments[0] as Segment;
-  const idColumn = fields.find(({ name }) => name === job.seed_id_column)?.name;
-  const records: Records = idColumn === undefined ? new Map() : await recordsOf(above);
+  const idColumn = fields.find(({ name }) => name === view.job.seed_id_column)?.name;
+  const records: Records = idColumn === undefined ? new Map() : await recordsOf(heads);
   async function* pages(matcher: Matcher, from: number): AsyncGenerator<LinePage<number>> {
     for (const chunk of range(0, chunkCount(copy))) {
-      const rows = (await readChunk(store, copy, chunk)).map((line) => decodeCells(line, fields));
-      const heads = rows.map((row) => matcher.headOf(idColumn === undefined ? null : (getOwn(row, idColumn) ?? null)));
+      const rows = (await readChunk(planner.store, copy, chunk)).map((line) => decodeCells(line, fields));
+      const matched = rows.map((row) =>
+        matcher.headOf(idColumn === undefined ? null : (getOwn(row, idColumn) ?? null)),
+      );
       if (chunk < from) continue;
-      yield { cursor: chunk, lines: rows.map((row, at) => encodeLine(heads[at] as LineHead, row, fields)) };
+      yield { cursor: chunk, lines: rows.map((row, at) => encodeLine(matched[at] as LineHead, row, fields)) };
     }
   }
-  const read = (from = 0): AsyncIterable<LinePage<number>> => pages(new Matcher(records), from);
-  const { segment } = await checkpoints.run<SnapshotProgress<number>, Snapshot>(`input-${index}`, (resumption) =>
-    writeSnapshot({ store, prefix: generationKey(generation, `input-${index}`), read, ...resumption }),
-  );
+  const segment = await writeNextInput(planner, view, (from = 0) => pages(new Matcher(records), from));
   const input = { ...reviewed, segments: [segment] };
-  const rows = { rows_in: rowsIn(outputOf(state, viewStage(job, state, index - 1))), rows_out: copy.rows };
+  const rows = { rows_in: rowsIn(outputOf(view)), rows_out: copy.rows };
   if (idColumn === undefined) return { input, override: { ...rows, removed: null, added: null } };
   const counter = new Matcher(records);
   await collect(pages(counter, Infinity));
@@ -88,11 +81,11 @@ export async function takeReviewed(
 }
 
 /** The rows of the stage before that a stage's override left out, if they can be told. */
-export async function* removedByReview(store: Store, run: Run, index: number): AsyncGenerator<LineHead> {
-  const { override, input } = run.state.stages[index] as StageState;
+export async function* removedByReview(store: Store, { job, state }: Run, index: number): AsyncGenerator<LineHead> {
+  const { override, input } = state.stages[index] as StageState;
   if (!override?.removed || !input) return;
   const isTaken = await takenRows(store, input);
-  for await (const head of outputHeads(store, run, index - 1)) if (!isTaken(head.from)) yield head;
+  for await (const head of outputHeads(store, viewStage(job, state, index - 1))) if (!isTaken(head.from)) yield head;
 }
 
 async function recordsOf(heads: AsyncIterable<LineHead>): Promise<Records> {
@@ -104,9 +97,6 @@ async function recordsOf(heads: AsyncIterable<LineHead>): Promise<Records> {
   return records;
 }
 
-async function* outputHeads(store: Store, { job, state }: Run, index: number): AsyncGenerator<LineHead> {
-  const output = outputOf(state, viewStage(job, state, index));
-  for await (const { rows } of traceOutput(store, output, sequenceOf(store, job, state, index))) {
-    for (const { origin } of rows) yield origin;
-  }
+async function* outputHeads(store: Store, view: StageView): AsyncGenerator<LineHead> {
+  for await (const { rows } of traceOutput(store, view)) for (const { origin } of rows) yield origin;
 }

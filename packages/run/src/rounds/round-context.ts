@@ -20,7 +20,7 @@ export function createRoundContext(context: RunContext, state: State, open: Open
     kind,
     view,
     work: new WorkList(store, open),
-    sequence: sequenceOf(store, job, state, open.stage),
+    sequence: sequenceOf(store, view),
     compiled: () => compiler.stage(state, open.stage),
     equipment: once(() => equip(context, state, open, (column) => kind.filling?.draw(column, round) ?? 0)),
   };

@@ -24,6 +24,16 @@ export function newRound(
   };
 }
 
+/** Whether no attempt came before it, so that its config has yet to show that it works. */
+export function isUntried({ attempt }: Round): boolean {
+  return attempt === 0;
+}
+
+/** As users count it, from 1. Null in a stage without a gate. */
+export function attemptNumber({ policy }: StageView, { attempt }: Round): number | null {
+  return policy.gate ? attempt + 1 : null;
+}
+
 export function isWhole({ size, tally }: Round): boolean {
   return tally.settled + tally.failed === size;
 }

@@ -22,6 +22,8 @@ export function selectionPolicy(settings: RecordSelection): Policy {
     gate: {
       settings,
       metadataKey: 'record_selection',
+      mostDrawn: settings.max_candidate_records,
+      attemptsPerRow: () => 1,
       mayAcceptNone: false,
       isFaulty: () => false,
       bias: ({ accepted, target }) =>
@@ -32,6 +34,7 @@ export function selectionPolicy(settings: RecordSelection): Policy {
         }
       },
     },
+    rowCopies: null,
     whyNotRetried: 'record_selection draws fresh candidates in their place',
     finalRounds: attemptsOf,
     scope: (stored) => ({

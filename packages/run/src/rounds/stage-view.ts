@@ -10,7 +10,7 @@ import { withReshape } from './reshape.ts';
 import { selectionPolicy } from './selection.ts';
 
 export function policyOf(stage: Stage): Policy {
-  return stage.reshape ? withReshape(fillingPolicyOf(stage), viewStage) : fillingPolicyOf(stage);
+  return stage.reshape ? withReshape(fillingPolicyOf(stage)) : fillingPolicyOf(stage);
 }
 
 function fillingPolicyOf({ retry_until, config }: Stage): Policy {
@@ -23,7 +23,8 @@ export function viewStage(job: Job, state: State, index: number): StageView {
   const policy = policyOf(stage);
   const retries = policy.whyNotRetried === null && frozenAfter(stagesOf(job), state, index) === null;
   const retryBefore = retries ? (state.retries.at(-1)?.generation ?? 0) : 0;
-  return { index, stage, stored: state.stages[index] as StageState, policy, retryBefore };
+  const earlier = (): StageView[] => Array.from({ length: index }, (_, at) => viewStage(job, state, at));
+  return { job, state, index, stage, stored: state.stages[index] as StageState, policy, retryBefore, earlier };
 }
 
 export function kindOf({ policy }: StageView, round: Round): RoundKind {

@@ -20,40 +20,40 @@ export interface Regrouping {
 }
 
 /** Regroups more lines than fit in memory, through scratch files in the store. */
-export async function regroup(store: Store, checkpoints: Checkpoints, task: Regrouping): Promise<void> {
-  if (task.buckets === 1) {
+export async function regroup(store: Store, checkpoints: Checkpoints, work: Regrouping): Promise<void> {
+  if (work.buckets === 1) {
     const lines: string[] = [];
-    for (let source = 0; source < task.sources; source++) {
-      for (const [, line] of await task.scatter(source)) lines.push(line);
+    for (let source = 0; source < work.sources; source++) {
+      for (const [, line] of await work.scatter(source)) lines.push(line);
     }
-    return task.gather(0, lines);
+    return work.gather(0, lines);
   }
-  await checkpoints.run<{ source: number }, null>(`${task.name}-scatter`, async ({ saved, checkpoint }) => {
+  await checkpoints.run<{ source: number }, null>(`${work.name}-scatter`, async ({ saved, checkpoint }) => {
     let source = saved?.source ?? 0;
-    while (source < task.sources) {
-      source = await spill(store, task, source);
+    while (source < work.sources) {
+      source = await spill(store, work, source);
       await checkpoint(() => ({ source }));
     }
     return null;
   });
-  await checkpoints.run<{ bucket: number }, null>(`${task.name}-gather`, async ({ saved, checkpoint }) => {
-    for (let bucket = saved?.bucket ?? 0; bucket < task.buckets; bucket++) {
-      const spills = await collect(store.list(`${task.scratch}/${padded(bucket)}.`));
+  await checkpoints.run<{ bucket: number }, null>(`${work.name}-gather`, async ({ saved, checkpoint }) => {
+    for (let bucket = saved?.bucket ?? 0; bucket < work.buckets; bucket++) {
+      const spills = await collect(store.list(`${work.scratch}/${padded(bucket)}.`));
       const pieces = await collect(mapOrdered(spills, 16, async ({ key }) => splitLines(await readBytes(store, key))));
-      await task.gather(bucket, pieces.flat());
+      await work.gather(bucket, pieces.flat());
       await checkpoint(() => ({ bucket: bucket + 1 }));
     }
     return null;
   });
-  await removeAll(store, `${task.scratch}/`);
+  await removeAll(store, `${work.scratch}/`);
 }
 
 /** Reads sources from `first` until memory is full, writes one file for each bucket, and returns the next source. */
-async function spill(store: Store, task: Regrouping, first: number): Promise<number> {
+async function spill(store: Store, work: Regrouping, first: number): Promise<number> {
   const buckets = new Map<number, string[]>();
   let source = first;
-  for (let bytes = 0; source < task.sources && bytes < BUCKET_BYTES; source++) {
-    for (const [bucket, line] of await task.scatter(source)) {
+  for (let bytes = 0; source < work.sources && bytes < BUCKET_BYTES; source++) {
+    for (const [bucket, line] of await work.scatter(source)) {
       const lines = buckets.get(bucket);
       if (lines) lines.push(line);
       else buckets.set(bucket, [line]);
@@ -61,7 +61,7 @@ async function spill(store: Store, task: Regrouping, first: number): Promise<num
     }
   }
   await forEachParallel(buckets, 16, ([bucket, lines]) =>
-    store.put(`${task.scratch}/${padded(bucket)}.${padded(first)}`, joinLines(lines)),
+    store.put(`${work.scratch}/${padded(bucket)}.${padded(first)}`, joinLines(lines)),
   );
   return source;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Store } from '#store';
-import { decodeChecked, encodeChecked } from '../records/checked.ts';
+import { encodeChecked, findChecked } from '../records/checked.ts';
 
 /** The step has saved its place, and is to be called again. */
 export class Paused extends Error {
@@ -46,7 +46,9 @@ export class Checkpoints {
   }
 
   async #load<T>(key: string): Promise<T | undefined> {
-    const found = await this.#store?.get(key);
-    return this.#store && found ? decodeChecked(this.#store, key, found.body, z.unknown() as z.ZodType<T>) : undefined;
+    return (this.#store && (await findChecked(this.#store, key, z.unknown() as z.ZodType<T>)))?.record;
   }
 }
+
+/** For work that has no deadline and is never stopped. */
+export const NO_CHECKPOINTS = new Checkpoints(null, () => false);

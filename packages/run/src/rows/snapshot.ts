@@ -1,10 +1,21 @@
 import { createHash } from 'node:crypto';
-import { type Field, getOwn, mapOrdered, parseJson, range, type Row, setOwn, stringifyJson, type Value } from '#base';
+import {
+  type Field,
+  getOwn,
+  mapOrdered,
+  parseJson,
+  range,
+  type Row,
+  setOwn,
+  stringifyJson,
+  sum,
+  type Value,
+} from '#base';
 import type { Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
 import { damaged } from '../records/io.ts';
 import { padded } from '../records/layout.ts';
-import { type Segment, type StageInput } from '../records/state.ts';
+import type { Segment, StageInput } from '../records/state.ts';
 import type { Origin } from '../records/work-row.ts';
 
 const CHUNK_ROWS = 1000;
@@ -86,11 +97,11 @@ export interface SnapshotOptions<Cursor> {
   store: Store | null;
   prefix: string;
   read(cursor: Cursor | undefined): AsyncIterable<LinePage<Cursor>>;
-  saved: SnapshotProgress<Cursor> | undefined;
+  saved?: SnapshotProgress<Cursor> | undefined;
   /** By default it follows from the first rows. A digest can be compared only with one of the same. */
   chunkRows?: number | undefined;
   /** Called after each chunk. It throws to stop there. */
-  checkpoint: (progress: () => SnapshotProgress<Cursor>) => Promise<void>;
+  checkpoint?: (progress: () => SnapshotProgress<Cursor>) => Promise<void>;
 }
 
 /** Streams rows into chunks. Chunks and digest depend on the rows alone, not on their pages or on any pause. */
@@ -122,7 +133,7 @@ export async function writeSnapshot<Cursor>(options: SnapshotOptions<Cursor>): P
       if (segment.chunk_rows === 0 && lines.length === SAMPLE_ROWS) segment.chunk_rows = chunkRowsFor(lines);
       if (lines.length !== segment.chunk_rows) continue;
       await flush();
-      await options.checkpoint(() => ({ segment, digest, cursor, skip: index + 1 }));
+      await options.checkpoint?.(() => ({ segment, digest, cursor, skip: index + 1 }));
     }
     skip = Math.max(0, skip - page.length);
   }
@@ -132,18 +143,16 @@ export async function writeSnapshot<Cursor>(options: SnapshotOptions<Cursor>): P
 }
 
 function chunkRowsFor(sample: string[]): number {
-  const rowBytes = sample.reduce((bytes, line) => bytes + line.length, 0) / sample.length;
+  const rowBytes = sum(sample, ({ length }) => length) / sample.length;
   return Math.max(SAMPLE_ROWS, Math.min(CHUNK_ROWS, Math.floor(CHUNK_BYTES / rowBytes)));
 }
 
 /** Which positions of the previous stage an input holds, at a bit each. */
 export async function takenRows(store: Store, input: StageInput): Promise<(position: number) => boolean> {
   const words: number[] = [];
-  for (const segment of input.segments) {
-    for (const chunk of range(0, chunkCount(segment))) {
-      for (const { from } of (await readChunk(store, segment, chunk)).map(decodeHead)) {
-        words[Math.floor(from / 30)] = (words[Math.floor(from / 30)] ?? 0) | (1 << (from % 30));
-      }
+  for await (const lines of readChunks(store, input.segments, 1)) {
+    for (const { from } of lines.map(decodeHead)) {
+      words[Math.floor(from / 30)] = (words[Math.floor(from / 30)] ?? 0) | (1 << (from % 30));
     }
   }
   return (position) => ((words[Math.floor(position / 30)] ?? 0) & (1 << (position % 30))) !== 0;

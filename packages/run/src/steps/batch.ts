@@ -30,10 +30,8 @@ const PILOT_ROWS = 48;
 export type BatchEnd = 'done' | 'out_of_time';
 
 export async function runBatch(opened: RoundContext, ordinal: number): Promise<BatchEnd> {
-  const {
-    context: { control, driver, store },
-    kind,
-  } = opened;
+  const { context, kind } = opened;
+  const { control, driver, store } = context;
   let end: BatchEnd = 'done';
   try {
     if (driver.isServed) await keepRunningTally(store, opened.open, ordinal);
@@ -53,7 +51,7 @@ export async function runBatch(opened: RoundContext, ordinal: number): Promise<B
 /** Tries the first rows before the map widens, so that a broken config costs few calls. The batch replays them. */
 export async function runPilot(opened: RoundContext): Promise<void> {
   const { columns } = (await opened.compiled()).config;
-  // Its calls would be direct, and a wave that is out must have no batch running.
+  // A pilot would call at the full price, and no batch may run while a wave is out.
   if (usesBatchApis(opened.context) || opened.round.wave) return;
   // A whole-batch column must see its whole batch.
   if (columns.some((column) => column.mode === 'group' && column.size === Infinity)) return;
@@ -62,7 +60,7 @@ export async function runPilot(opened: RoundContext): Promise<void> {
   await withJournal(batch, async (journal) => {
     const { gateway, release } = await batch.equipment();
     gateway.setLanes(1);
-    await fill(batch, journal, pendingRows(batch, await batch.kind.rows(batch)).slice(0, PILOT_ROWS));
+    await fill(batch, journal, pendingRows(batch, await batch.kind.rows(batch)).slice(0, PILOT_ROWS), null);
     await journal.flush();
     await release();
     report(batch, journal, null);
@@ -137,12 +135,7 @@ function mostIdleTries({ run_config }: Job): number {
   return Math.max(MOST_IDLE_TRIES, Math.ceil((run_config.wait_for_provider ?? 0) / IDLE_TRY_SECONDS));
 }
 
-async function fill(
-  batch: BatchTry,
-  journal: Journal,
-  rows: WorkRow[],
-  queue: CallQueue | null = null,
-): Promise<Filled> {
+async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[], queue: CallQueue | null): Promise<Filled> {
   const equipment = await batch.equipment();
   const filling = batch.kind.filling as Filling;
   const reuse = await openBatchReuse(batch, rows);

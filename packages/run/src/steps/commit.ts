@@ -45,33 +45,23 @@ async function keepDetails(batch: BatchTry, journal: Journal, { failures }: Fill
 }
 
 /** Commits a batch of a round that fills no columns. */
-export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<boolean> {
+export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<void> {
   const written = await batch.kind.write(batch, { done: rows, failed: [] });
-  return commit(batch, { ...withOutcomes(batch, { done: [], failures: [], warnings: [] }), ...written });
+  await commit(batch, { ...withOutcomes(batch, { done: [], failures: [], warnings: [] }), ...written });
 }
 
 /**
- * Commits a batch on behalf of tries that did not, so that no late one can. Its open rows are lost, or else stay to
- * be done. Its journals are kept, and their usage counted. Returns the marker that stands.
+ * Commits a batch on behalf of tries that did not, so that no late one can. Its open rows fail if it is `lost`, and
+ * else stay to be done. Its journals are kept, and their usage counted. Returns the marker that stands.
  */
-export async function seal(
-  batch: BatchTry,
-  { lost, journalled }: { lost: boolean; journalled: boolean },
-): Promise<Marker> {
-  const {
-    context: { store },
-    open: { round, generation },
-    item,
-    prior,
-    kind,
-  } = batch;
+export async function seal(batch: BatchTry, lost: boolean, hasJournals: boolean): Promise<Marker> {
+  const { context, open, item, prior, kind } = batch;
+  const address = { store: context.store, round: open.round, batch: item.batch, generation: open.generation };
   const pending = lost ? pendingRows(batch, await kind.rows(batch)) : [];
-  const filled = { done: [], failures: lostWithBatch(pending, item.batch, generation), warnings: [] };
+  const filled = { done: [], failures: lostWithBatch(pending, item.batch, open.generation), warnings: [] };
   const marker = lost ? await writeEnded(batch, pending, filled) : withOutcomes(batch, filled);
-  const journal_usage = journalled
-    ? await unaccountedUsage({ store, round, batch: item.batch, generation }, prior)
-    : {};
-  return commitMarker(store, round, item.batch, { ...marker, journal_usage });
+  const journal_usage = hasJournals ? await unaccountedUsage(address, prior) : {};
+  return commitMarker(context.store, open.round, item.batch, { ...marker, journal_usage });
 }
 
 /** Writes the parts of the rows that have ended, and gives the marker that would commit them. */

@@ -1,4 +1,5 @@
 import { Halt, sumUsage, type Usage } from '#schema';
+import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { budgetLeft, fillPool, hasBudget } from '../execute/budget.ts';
 import type { CompiledStage } from '../job/compile.ts';
@@ -6,52 +7,47 @@ import { chooseLanes } from '../job/sizing.ts';
 import { runUsage } from '../ledger/counts.ts';
 import { scanMarkers } from '../records/marker.ts';
 import { beginRunningTally } from '../records/running-tally.ts';
-import { type LoadedState, type OpenRound, type Round, saveState, type State, withRound } from '../records/state.ts';
+import { type OpenRound, type Round, saveState, withRound } from '../records/state.ts';
 import { type WorkItem, WorkList } from '../records/work-list.ts';
 import { matchStage } from '../reuse/match.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
+import { isUntried } from '../rounds/round.ts';
+import { shuffleInput } from '../rounds/shuffle.ts';
 import { kindOf } from '../rounds/stage-view.ts';
 import { runPilot } from './batch.ts';
 import { checkHealth } from './health.ts';
-import { shuffleFor } from './shuffle.ts';
 
 /** Does the next thing that a round needs before its map: a shuffle, a match, the health check, or its list. */
-export async function openRound(
-  context: RunContext,
-  { state, tag }: LoadedState,
-  view: StageView,
-  round: Round,
-): Promise<void> {
+export async function openRound(context: RunContext, view: StageView, round: Round, tag: string): Promise<void> {
   const { store, generation, driver, compiler } = context;
-  const { index } = view;
+  const { state, index, stored } = view;
   const { filling, preparesInput } = kindOf(view, round);
   if (round.generation === generation) {
     const what = filling || preparesInput ? 'run' : 'gather the accepted rows';
-    throw new Halt(
-      'step_failed',
-      `Some batches failed to ${what} on every try. Nothing that was paid for is lost: resume the run.`,
-    );
+    const message = `Some batches failed to ${what} on every try. Nothing that was paid for is lost: resume the run.`;
+    throw new Halt('step_failed', message);
   }
-  let prepared: State | null = null;
   if (filling?.readsInput(round)) {
-    prepared = (await shuffleFor(context, state, view, round)) ?? (await matchStage(context, state, view, round));
-  }
-  if (prepared) {
-    await saveState(store, prepared, tag);
-    return;
+    // The rows that a reshape made are read in their own order.
+    const shuffled = stored.reshape ? null : await shuffleInput(context, view, [round.start, round.start + round.size]);
+    const prepared = shuffled ?? (await matchStage(context, state, view, round));
+    if (prepared) {
+      await saveState(store, prepared, tag);
+      return;
+    }
   }
 
   const compiled = filling && (await compiler.stage(state, index));
-  const writing = writeWork(context, state, view, round, compiled);
+  const writing = writeWork(context, view, round, compiled);
   writing.catch(() => {}); // It is awaited below, whatever the health check finds.
-  // A look at a wave's jobs tells as much as a health check, and a cancel should pay for nothing.
+  // A round with a wave out needs no health check: polling its jobs tries the key, and a cancel must make no call.
   const checking = filling && !round.wave ? checkHealth(context, state, index) : Promise.resolve(state);
   const healthy = await checking.finally(() => writing);
   const open = await writing;
   const opened = { ...withRound(healthy, index, round), open };
   const isOurs = await saveState(store, opened, tag);
-  if (isOurs && driver.separateProcesses && open.lanes > 1 && compiled?.config.models.length && round.attempt === 0) {
+  if (isOurs && driver.separateProcesses && open.lanes > 1 && compiled?.config.models.length && isUntried(round)) {
     await runPilot(createRoundContext(context, opened, open));
   }
 }
@@ -59,19 +55,17 @@ export async function openRound(
 /** Writes the round's list of batches and its budget. Nothing reads them until the state says that it is open. */
 async function writeWork(
   context: RunContext,
-  state: State,
   view: StageView,
   round: Round,
   compiled: CompiledStage | null,
 ): Promise<OpenRound> {
   const { store, generation, job, driver } = context;
-  const { index, stored } = view;
-  const { items, usage } = await listWork(context, view, round);
+  const { state, index, stored } = view;
+  const { items, usage } = await listWork(store, generation, view, round);
   // A reshape's tasks only compute, so in one process a second lane would add nothing but memory.
   const isSerial = kindOf(view, round).preparesInput && !driver.separateProcesses;
-  const lanes = isSerial
-    ? 1
-    : chooseLanes(context, compiled, items.length, round.batch_size, stored.reshape?.rows ?? stored.input);
+  const input = stored.reshape?.rows ?? stored.input;
+  const lanes = isSerial ? 1 : chooseLanes(context, compiled, items.length, round.batch_size, input);
   const open = { stage: index, round: round.id, generation, batches: items.length, lanes };
   await new WorkList(store, open).write(items);
   if (driver.isServed) await beginRunningTally(store, open, round);
@@ -86,11 +80,7 @@ async function writeWork(
  * The batches that have rows to do, and what the round has spent so far. Only earlier generations count, so that a
  * duplicate of this step that comes late writes the same list over the one that is in use.
  */
-async function listWork(
-  { store, generation }: RunContext,
-  view: StageView,
-  round: Round,
-): Promise<{ items: WorkItem[]; usage: Usage }> {
+async function listWork(store: Store, generation: number, view: StageView, round: Round) {
   const kind = kindOf(view, round);
   const sources = await kind.sources?.(store, view, round);
   const items: WorkItem[] = [];

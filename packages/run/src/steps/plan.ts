@@ -1,4 +1,5 @@
 import { Interrupted, type RunErrorInfo, stagesOf } from '#schema';
+import { admit } from '../admit/admit.ts';
 import type { RunContext } from '../context/context.ts';
 import type { PlanOutcome } from '../contract.ts';
 import { outcomeOf, stageError } from '../ledger/outcome.ts';
@@ -12,15 +13,14 @@ import { type LoadedState, openedRound, saveState, type State } from '../records
 import { WorkList } from '../records/work-list.ts';
 import { runCallback } from '../rounds/callback.ts';
 import { enterLaterStage, isEntered } from '../rounds/enter.ts';
-import { callbackRound } from '../rounds/output.ts';
+import { isCallbackDue } from '../rounds/output.ts';
+import { moveReshape } from '../rounds/reshape-moves.ts';
 import { dueRound, mayRun, viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { moveWave, roundToCancel } from '../waves/plan.ts';
 import { mapName } from '../waves/sweep.ts';
-import { admit } from './admit.ts';
 import { openRound } from './open-round.ts';
 import { closeRound } from './reduce.ts';
-import { moveReshape } from './reshape.ts';
 import { needsSummaries, summarise } from './summaries.ts';
 
 const DONE: PlanOutcome = { next: 'done' };
@@ -41,7 +41,7 @@ export async function plan(context: RunContext): Promise<PlanOutcome> {
       if (context.closing.isDue()) return { next: 'plan' };
     } catch (error) {
       const cause = haltFor(error);
-      if (cause && halt) return end(context, cause, true); // Not even the winding up works.
+      if (cause && halt) return end(context, cause, true); // It failed while it was stopping, so it can do no more.
       if (cause) control.raise(cause);
       else if (!(error instanceof Paused || error instanceof Interrupted)) throw error;
       else if (!control.halt || context.closing.isDue()) return { next: 'plan' };
@@ -83,13 +83,8 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
     const outcome = await moveWave(context, loaded);
     if (outcome !== 'close') return outcome;
   } else if (isOurs) {
-    return {
-      next: 'map',
-      round: mapName(open),
-      items: new WorkList(store, open).ordinalsKey,
-      batches: open.batches,
-      lanes: open.lanes,
-    };
+    const items = new WorkList(store, open).ordinalsKey;
+    return { next: 'map', round: mapName(open), items, batches: open.batches, lanes: open.lanes };
   }
   if (open) {
     await closeRound(context, loaded, open);
@@ -97,7 +92,7 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
   }
   const toCancel = await roundToCancel(context, state);
   if (toCancel) {
-    await openRound(context, loaded, viewStage(context.job, state, toCancel.stage), toCancel.round);
+    await openRound(context, viewStage(context.job, state, toCancel.stage), toCancel.round, tag);
     return null;
   }
   for (const index of stagesOf(context.job).keys()) {
@@ -111,12 +106,11 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
 /** False when the stage needs nothing more from this generation. */
 async function moveStage(
   context: RunContext,
-  loaded: LoadedState,
+  { state, tag }: LoadedState,
   index: number,
   halt: RunErrorInfo | null,
 ): Promise<boolean> {
   const { store, job, generation, control } = context;
-  const { state, tag } = loaded;
   const save = async (next: State): Promise<true> => {
     await saveState(store, next, tag);
     return true;
@@ -127,15 +121,14 @@ async function moveStage(
   if (index >= state.stages.length) return false;
 
   const view = viewStage(job, state, index);
-  const { stage, stored } = view;
-  if (!halt && (await moveReshape(context, loaded, view))) return true;
+  if (!halt && (await moveReshape(context, view, tag))) return true;
   const round = control.isAbandoned ? null : dueRound(view, (kind) => mayRun(kind, halt));
   if (round && !(halt && round.generation === generation)) {
-    await openRound(context, loaded, view, round);
+    await openRound(context, view, round, tag);
     return true;
   }
-  if (!halt && needsSummaries(view)) return save(await summarise(context, state, view));
-  if (stored.published_by !== generation) return save(await publishStage(context, state, view));
-  const callsBack = !halt && stage.on_success !== null && !callbackRound(stored) && !stageError(job, state, view);
-  return callsBack && save(await runCallback(context, state, view));
+  if (!halt && needsSummaries(view)) return save(await summarise(context, view));
+  if (view.stored.published_by !== generation) return save(await publishStage(context, view));
+  const callsBack = !halt && isCallbackDue(view) && !stageError(view);
+  return callsBack && save(await runCallback(context, view));
 }

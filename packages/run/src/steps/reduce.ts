@@ -22,14 +22,13 @@ export async function closeRound(context: RunContext, { state, tag }: LoadedStat
 
   const settle = async (batch: number, prior: Marker): Promise<Marker> => {
     if (prior.generation === open.generation || !kind.hasWork(round, batch, prior, view.retryBefore)) return prior;
-    // The rows of a round that fills no columns are safe where it reads them, so it is only left to do.
+    // A round that fills no columns loses no row: its sources still hold them, and the batch stays to be done.
     const lost = !wasHalted && kind.filling !== null;
     // In one process no try can come late, so a batch that never began needs no seal.
     if (!lost && !driver.separateProcesses && !journalled.has(batch)) return prior;
     const item = lost ? await work.find(batch) : { batch };
-    return item
-      ? seal({ ...opened, item, prior, name: uniqueName(runtime) }, { lost, journalled: journalled.has(batch) })
-      : prior;
+    if (!item) return prior;
+    return seal({ ...opened, item, prior, name: uniqueName(runtime) }, lost, journalled.has(batch));
   };
 
   const file = { name: `reduce-${round.id}-${open.generation}`, key: failuresKey(round, open.generation) };
@@ -43,9 +42,6 @@ export async function closeRound(context: RunContext, { state, tag }: LoadedStat
     }
     return { groups: groups(), place: () => total.soFar(), end: () => total.write(store, round, open.generation) };
   });
-  await saveState(
-    store,
-    { ...withRound(state, open.stage, { ...round, generation: open.generation, tally }), open: null },
-    tag,
-  );
+  const closed = withRound(state, open.stage, { ...round, generation: open.generation, tally });
+  await saveState(store, { ...closed, open: null }, tag);
 }

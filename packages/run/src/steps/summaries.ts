@@ -19,8 +19,7 @@ export function needsSummaries(view: StageView): boolean {
 
 export async function summarise(
   { store, control, compiler }: Pick<RunContext, 'store' | 'control' | 'compiler'>,
-  state: State,
-  { index, stage, stored }: StageView,
+  { state, index, stage, stored }: StageView,
 ): Promise<State> {
   const { stop, abort } = control;
   const gateway = compiler.gateway(await compiler.stage(state, index));

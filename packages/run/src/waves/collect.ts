@@ -2,9 +2,9 @@
 import { crc32 } from 'node:zlib';
 import { counted, forEachParallel, parseJson, stringifyJson, type Value } from '#base';
 import type { BatchApi, Fault, LineResult, Refusal } from '#models';
-import { addModelUsage, type ModelConfig, type Usage } from '#schema';
+import { addModelUsage, type ModelConfig, type RunConfig, type Usage } from '#schema';
 import { readLines } from '#store';
-import { type Entry, encodeEntries } from '../execute/journal.ts';
+import { encodeEntries, type Entry } from '../execute/journal.ts';
 import { isIntact } from '../records/checked.ts';
 import { unlessDamaged } from '../records/io.ts';
 import { batchKey, padded } from '../records/layout.ts';
@@ -45,7 +45,7 @@ export async function fetchResults(move: WaveMove, api: BatchApi, job: JobIn<'ru
   const file = await storeResults(move, job, results());
   const hasAnswers = failed.size < job.lines;
   const faults = [...failed.values()].flatMap(({ fault }) => fault ?? []);
-  const { blames_rows, stopsFor } = verdictOn(move, job, faults, hasAnswers);
+  const { blames_rows, stopsFor } = blameFor(move.context.job.run_config, job, faults, hasAnswers);
   const halt = stopsFor && (await move.haltFor(api, stopsFor, faults.length));
   const jobs = move.jobsWith(job, { is: 'fetched', id: job.phase.id, results: file, blames_rows });
   await move.save({ jobs, has_answers: move.wave.has_answers || hasAnswers }, halt);
@@ -77,7 +77,7 @@ async function storeResults(
   const file = { key, bytes: 0, crc32: 0 };
   async function* lines(): AsyncGenerator<string> {
     for await (const { fault, ...result } of results) {
-      // The provider's message is hidden from a plain copy.
+      // A fault's `message` is not enumerable, so a spread alone would drop it.
       const line = `${stringifyJson({ ...result, fault: fault && { ...fault, message: fault.message } })}\n`;
       file.bytes += Buffer.byteLength(line);
       file.crc32 = crc32(line, file.crc32);
@@ -89,8 +89,8 @@ async function storeResults(
 }
 
 /** As with direct calls, a fault is a row's own only while the model answers others. A job's own status proves nothing. */
-function verdictOn(
-  { context }: WaveMove,
+function blameFor(
+  { disable_early_shutdown }: RunConfig,
   job: ProviderJob,
   faults: Fault[],
   hasAnswers: boolean,
@@ -104,7 +104,7 @@ function verdictOn(
   if (faults.length < TELLING_LINES) return { blames_rows: true };
   const rejected = faults.find(({ kind }) => kind === 'rejected');
   if (!rejected || job.has_native_schema) return { blames_rows: false };
-  return context.job.run_config.disable_early_shutdown ? { blames_rows: true } : stop(rejected);
+  return disable_early_shutdown ? { blames_rows: true } : stop(rejected);
 }
 
 export async function journalResults(move: WaveMove, job: JobIn<'fetched'>, models: ModelConfig[]): Promise<void> {
@@ -165,12 +165,8 @@ async function intactAsks({ place }: WaveMove, { key, backlog }: ProviderJob): P
 
 /** What the cell is to find in its journal. With nothing there, it asks again. */
 function keptOf({ reply, fault, isInvalid }: StoredResult, ask: Asked, blamesRows: boolean): Entry['kept'] {
-  const keep = (key: string, value: unknown): Entry['kept'] => ({
-    row: ask.row,
-    column: ask.column,
-    key,
-    value: value as Value,
-  });
+  const { row, column } = ask;
+  const keep = (key: string, value: unknown): Entry['kept'] => ({ row, column, key, value: value as Value });
   if (reply) return keep(ask.key, reply);
   if (isInvalid) return keep(NOTES.direct(ask), true);
   if (!fault || fault.kind === 'throttled') return undefined;

@@ -67,14 +67,8 @@ export async function cutJob(move: WaveMove, backlog: Backlog): Promise<Cut> {
 
   const rows = sum(job.backlog.spans, ({ batch }) => batchSize(round, batch));
   const isHopeless = doubtfulRows.size >= Math.max(TELLING_LINES, HOPELESS_SHARE * rows);
-  return {
-    job,
-    api: api as BatchApi,
-    bytes,
-    rest: firstLeft ? restOf(backlog, firstLeft) : null,
-    isOverBudget,
-    isHopeless,
-  };
+  const rest = firstLeft ? restOf(backlog, firstLeft) : null;
+  return { job, api: api as BatchApi, bytes, rest, isOverBudget, isHopeless };
 }
 
 function extend(spans: Span[], { batch, index }: PlacedAsk): void {

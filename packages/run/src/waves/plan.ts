@@ -32,7 +32,7 @@ export async function moveWave(context: RunContext, loaded: LoadedState): Promis
     if (await move.isOvertaken()) return null;
     throw error;
   }
-  // A job that may be somebody else's can't be cancelled, so there is nothing to wait for.
+  // A job that was never confirmed as ours is not cancelled, since it may be somebody else's. So no cancel waits for it.
   const isUnprovable = ({ phase }: ProviderJob): boolean =>
     phase.is === 'sending' && (phase.sure_at ?? Infinity) < move.now;
   const waits = isCancelled ? !move.wave.jobs.every(isUnprovable) : job.wait !== false;
@@ -43,7 +43,7 @@ export async function moveWave(context: RunContext, loaded: LoadedState): Promis
 
 /** A cancel also reaches the wave of a round that this generation has not come to, as in a later stage. */
 export async function roundToCancel(
-  { store, control, generation }: RunContext,
+  { store, control, generation }: Pick<RunContext, 'store' | 'control' | 'generation'>,
   { stages }: State,
 ): Promise<{ stage: number; round: Round } | null> {
   if (control.halt?.code !== CANCELLED.code || control.isAbandoned) return null;

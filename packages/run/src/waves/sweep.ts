@@ -1,11 +1,12 @@
 /** How a round passes from a sweep to a wave, and back. */
-import { collect } from '#base';
 import type { Usage } from '#schema';
+import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { budgetLeft, fillPool, hasBudget } from '../execute/budget.ts';
 import { runUsage } from '../ledger/counts.ts';
 import { viewRun } from '../ledger/run-view.ts';
 import { CANCELLED } from '../records/halt.ts';
+import { removeAll } from '../records/io.ts';
 import { roundKey } from '../records/layout.ts';
 import {
   type LoadedState,
@@ -58,7 +59,7 @@ export async function beginWave(context: RunContext, { state, tag }: LoadedState
     sent: 0,
     collected: 0,
     has_answers: false,
-    room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(context), state) : null,
+    room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(store), state) : null,
     failing_since: null,
   };
   await saveState(store, withRound(state, open.stage, { ...openedRound(state, open).round, wave }), tag);
@@ -71,11 +72,11 @@ export async function endWave(context: RunContext, { state, tag }: LoadedState, 
   const { wave, ...round } = openedRound(state, open).round;
   if (!wave) return;
   const next = { ...open, sweep: sweepAfter(open.sweep ?? FIRST_SWEEP, wave) };
-  if (hasBudget(job.budget)) await fillPool(store, next, budgetLeft(job.budget, await spentSoFar(context), state));
+  if (hasBudget(job.budget)) await fillPool(store, next, budgetLeft(job.budget, await spentSoFar(store), state));
   await saveState(store, { ...withRound(state, open.stage, round), open: next }, tag);
   if (isStillOut(wave, open, (await loadState(store))?.state)) return;
-  const keys = (await collect(store.list(roundKey(round.id, 'waves/')))).map(({ key }) => key);
-  await store.remove(keys.filter((key) => key < waveKey(round.id, { ...wave, number: wave.number + 1 })));
+  const nextWave = waveKey(round.id, { ...wave, number: wave.number + 1 });
+  await removeAll(store, roundKey(round.id, 'waves/'), (key) => key >= nextWave);
 }
 
 function isStillOut({ generation, number }: Wave, open: OpenRound, state: State | undefined): boolean {
@@ -91,7 +92,7 @@ function sweepAfter({ number, idle_waves: before, halt }: Sweep, wave: Wave): Sw
 }
 
 /** No batch has committed the replies of earlier waves, so the journals are read. */
-async function spentSoFar({ store }: RunContext): Promise<Usage> {
+async function spentSoFar(store: Store): Promise<Usage> {
   const run = await viewRun(store, { journals: true });
   return run ? runUsage(run.state) : {};
 }

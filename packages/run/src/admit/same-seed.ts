@@ -1,14 +1,15 @@
 /** A resume must be given the seed that the run began with. */
-import { collect, stringifyJson } from '#base';
+import { stringifyJson } from '#base';
 import { FanmillError, type Job } from '#schema';
 import type { Store } from '#store';
 import type { Runtime, SeedCheck } from '../contract.ts';
+import { mismatch } from '../job/errors.ts';
+import { pathIn } from '../job/paths.ts';
+import { copySeed, inspectSeed, olderCopyNote, type Seed, seedSourceOf } from '../job/seed.ts';
+import { removeAll } from '../records/io.ts';
 import { seedCheckKey } from '../records/layout.ts';
 import type { StageInput } from '../records/state.ts';
 import { Checkpoints, Paused } from '../rows/checkpoints.ts';
-import { mismatch } from './changes.ts';
-import { pathIn } from './paths.ts';
-import { copySeed, inspectSeed, olderCopyNote, type Seed, seedSourceOf } from './seed.ts';
 
 export function checkSameColumns(job: Job, stored: StageInput, seed: Seed | null): void {
   if (seed && stringifyJson(seed.profile.fields) !== stringifyJson(stored.fields)) {
@@ -16,8 +17,8 @@ export function checkSameColumns(job: Job, stored: StageInput, seed: Seed | null
   }
 }
 
-export function checkSameRows(job: Job, stored: StageInput, seed: Seed, digest: string): void {
-  if (digest !== stored.version) throw changed(job, `the rows of ${seed.table.name}`);
+export function checkSameRows(job: Job, stored: StageInput, seed: Seed, copy: StageInput): void {
+  if (copy.version !== stored.version) throw changed(job, `the rows of ${seed.table.name}`);
 }
 
 /** The plan's check, made before a generation begins. Out of time, it saves its place and throws `checking_seed`. */
@@ -37,8 +38,7 @@ export async function checkSameSeed(
     const seed = await inspectSeed(job, source, runtime, checkpoints);
     if (olderCopyNote(seed, stored)) return;
     checkSameColumns(job, stored, seed);
-    const { digest } = await copySeed(seed, { store: null, prefix: 'seed', checkpoints, imageColumns: [], runtime });
-    checkSameRows(job, stored, seed, digest);
+    checkSameRows(job, stored, seed, await copySeed(seed, { store: null, prefix: 'seed', checkpoints }));
   } catch (error) {
     isPaused = error instanceof Paused;
     if (!isPaused) throw error;
@@ -46,7 +46,7 @@ export async function checkSameSeed(
     throw new FanmillError('checking_seed', message);
   } finally {
     // The same request may come again after the file has been mended.
-    if (!isPaused) await saved.remove((await collect(saved.list(''))).map(({ key }) => key));
+    if (!isPaused) await removeAll(saved, '');
   }
 }
 

@@ -1,20 +1,18 @@
 import * as z from 'zod';
-import { randomAt, randomKey } from '#base';
+import { type Field, randomAt, randomKey } from '#base';
 import type { Job, SeedSource } from '#schema';
+import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
 import { takeAgainst } from '../job/against.ts';
-import { inlineRowsKey } from '../job/begin.ts';
-import { checkResumable, isBinding } from '../job/changes.ts';
 import { compileStages, warningsOf } from '../job/check.ts';
 import type { CompiledStage } from '../job/compile.ts';
 import { takeOverrides } from '../job/overrides.ts';
 import { checkTargets, withoutRerun } from '../job/review.ts';
-import { checkSameColumns, checkSameRows } from '../job/same-seed.ts';
-import { copySeed, inspectSeed, olderCopyNote, READING, type Seed, seedSourceOf } from '../job/seed.ts';
+import { type CopyPlace, copySeed, inspectSeed, olderCopyNote, READING, type Seed, seedSourceOf } from '../job/seed.ts';
 import { checkTarget, orderOf, targetOf } from '../job/target.ts';
 import { today } from '../job/validate.ts';
 import { SUPERSEDED, writeHalt } from '../records/halt.ts';
-import { raiseFormat, readInvocation } from '../records/invocation.ts';
+import { raiseFormat, readInvocation, type StoredInvocation } from '../records/invocation.ts';
 import { findRecord } from '../records/io.ts';
 import { generationKey } from '../records/layout.ts';
 import { type LoadedState, positionsRead, saveState, type StageInput, type State } from '../records/state.ts';
@@ -22,7 +20,10 @@ import { openEarlier } from '../reuse/earlier.ts';
 import { bindingsFor } from '../reuse/recipes.ts';
 import { takeEarlier } from '../reuse/take.ts';
 import { apartFromEarlier, enterStage } from '../rounds/enter.ts';
+import { inlineRowsKey } from './begin.ts';
+import { checkResumable, isBinding } from './changes.ts';
 import { checkCanGrow } from './growth.ts';
+import { checkSameColumns, checkSameRows } from './same-seed.ts';
 
 export interface AdmitOptions {
   /** The seed's source as the caller gave it, with what the stored job leaves out. */
@@ -52,7 +53,7 @@ export async function admit(
   const changes = before && beforeJob ? checkResumable(before, beforeJob, job, { simulate, retryFailed }) : [];
   const earlier = before ? null : await openEarlier(job, runtime, simulate);
   const stored = (invocation.keep_seed ? loaded?.state : before)?.stages[0]?.input ?? null;
-  const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(context)));
+  const source = stored && invocation.keep_seed ? null : (options.source ?? (await storedSource(store, invocation)));
   const inspected =
     source && (options.seed ?? (await inspectSeed(job, source, runtime, context.checkpoints, context.control.stop)));
   const olderCopy = inspected && stored && olderCopyNote(inspected, stored);
@@ -61,15 +62,11 @@ export async function admit(
   const began = before?.today ?? today(runtime);
   const seedFields = seed?.profile.fields ?? stored?.fields ?? null;
   if (stored) checkSameColumns(job, stored, seed);
-  const copying = { ...context, prefix: generationKey(generation, ''), keep: invocation.keep_seed };
-  const overrides = await takeOverrides(job, { ...copying, before: beforeJob && { job: beforeJob, state: before } });
+  const place = { ...context, keep: invocation.keep_seed };
+  const overrides = await takeOverrides(job, place, beforeJob && { job: beforeJob, state: before });
   if (before) checkTargets(before, job);
-  const compiled = await compileStages(
-    job,
-    seedFields,
-    (index, fields) => context.compiler.compile(index, began, fields),
-    overrides,
-  );
+  const compile = (index: number, fields: readonly Field[] | null) => context.compiler.compile(index, began, fields);
+  const compiled = await compileStages(job, seedFields, compile, overrides);
   if (seed) checkTarget(job, 0, targetOf(job, 0, seed.profile.rowCount), invocation.max_rows);
   // Drawn from the token, so that overlapping tries of the plan draw the same.
   const random_seed =
@@ -77,11 +74,9 @@ export async function admit(
     earlier?.state.random_seed ??
     loaded?.state.random_seed ??
     Math.floor(randomAt(randomKey(invocation.token), 0)() * 2 ** 31);
-  const input = seed
-    ? await takeSeed(context, seed, stored, compiled, usedRows(job, seed, random_seed, options))
-    : stored;
-
-  const against = await takeAgainst(options.job ?? job, { ...copying, before });
+  const used = seed ? usedRows(job, seed, random_seed, options) : null;
+  const input = seed ? await takeSeed(job, place, seed, stored, compiled, used) : stored;
+  const against = await takeAgainst(options.job ?? job, place, before);
 
   const first = enterStage(context, compiled[0] as CompiledStage, input, before?.stages[0]);
   const state: State = {
@@ -97,8 +92,8 @@ export async function admit(
     outline: compiled.map(({ outline, index }) =>
       index === 0 ? { ...outline, num_records: positionsRead(first) } : outline,
     ),
-    warnings: warningsOf(job, compiled, olderCopy ? [olderCopy] : (seed?.profile.notes ?? []), runtime.jobNotes),
-    ...against,
+    warnings: warningsOf(job, compiled, olderCopy ? [olderCopy] : (seed?.profile.notes ?? []), runtime),
+    against,
     overrides,
     set_aside: kept?.set_aside,
     stages: [before ? first : apartFromEarlier(first, kept, generation), ...(before?.stages.slice(1) ?? [])],
@@ -106,53 +101,43 @@ export async function admit(
     bindings: bindingsFor(compiled, runtime.plugins, before),
   };
   state.reuse = earlier ? await takeEarlier(context, earlier, state) : before?.reuse;
-  if (before && beforeJob) checkCanGrow(context, state, { job: beforeJob, state: before }, compiled);
+  if (before && beforeJob) checkCanGrow(invocation, state, { job: beforeJob, state: before }, compiled);
   if (generation > 1) await raiseFormat(store);
   if (loaded) await writeHalt(store, loaded.state.generation, SUPERSEDED);
   await saveState(store, state, loaded?.tag ?? null);
 }
 
-async function storedSource({ store, job, invocation }: RunContext): Promise<SeedSource | null> {
-  const source = seedSourceOf(job);
+async function storedSource(store: Store, invocation: StoredInvocation): Promise<SeedSource | null> {
+  const source = seedSourceOf(invocation.job);
   if (source?.seed_type !== 'df') return source;
   const rows = await findRecord(store, inlineRowsKey(invocation), z.array(z.custom<object>()));
   return { ...source, df: rows ?? [] };
 }
 
-function usedRows(job: Job, seed: Seed, randomSeed: number, { rowsUsed }: AdmitOptions): Set<number> | undefined {
-  if (rowsUsed === undefined || rowsUsed >= seed.profile.rowCount) return undefined;
+function usedRows(job: Job, seed: Seed, randomSeed: number, { rowsUsed }: AdmitOptions): Set<number> | null {
+  if (rowsUsed === undefined || rowsUsed >= seed.profile.rowCount) return null;
   const order = orderOf(job, 0, seed.profile.rowCount, randomSeed);
   return new Set(Array.from({ length: rowsUsed }, (_, position) => order.rowAt(position)));
 }
 
 /** Copies the seed into a new run, or makes sure that it is still what an older one copied. */
 async function takeSeed(
-  context: RunContext,
+  job: Job,
+  { store, generation, checkpoints, runtime }: CopyPlace,
   seed: Seed,
   stored: StageInput | null,
   compiled: CompiledStage[],
-  used?: Set<number>,
+  used: Set<number> | null,
 ): Promise<StageInput> {
-  const { fields } = seed.profile;
   const imageInputs = new Set(compiled.flatMap(({ config }) => config.columns.flatMap((column) => column.imageInputs)));
-  const { segment, digest } = await copySeed(seed, {
-    store: stored ? null : context.store,
-    prefix: generationKey(context.generation, 'seed'),
-    checkpoints: context.checkpoints,
+  const copy = await copySeed(seed, {
+    store: stored ? null : store,
+    prefix: generationKey(generation, 'seed'),
+    checkpoints,
     chunkRows: stored?.segments[0]?.chunk_rows,
-    imageColumns: fields.map(({ name }) => name).filter((name) => imageInputs.has(name)),
-    isUsed: used && ((row) => used.has(row)),
-    runtime: context.runtime,
+    images: { columns: seed.profile.fields.map(({ name }) => name).filter((name) => imageInputs.has(name)), runtime },
+    isUsed: (row) => used?.has(row) ?? true,
   });
-  if (!stored)
-    return {
-      fields,
-      segments: [segment],
-      version: digest,
-      shuffled: {},
-      reading: READING,
-      row_numbers: seed.profile.rowNumbers,
-    };
-  checkSameRows(context.job, stored, seed, digest);
-  return stored;
+  if (stored) checkSameRows(job, stored, seed, copy);
+  return stored ?? { ...copy, reading: READING, row_numbers: seed.profile.rowNumbers };
 }

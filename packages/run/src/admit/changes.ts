@@ -1,12 +1,13 @@
 /** What may and may not differ between a run and the job that resumes it. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isRow, type Row, stringifyJson, type Value } from '#base';
 import { allStagesOf, type Job, mapAgainst, type ModelConfig, type Problem, type Stage } from '#schema';
-import { type Change, hasCalledBack, type StageState, type State } from '../records/state.ts';
-import { ResumeMismatchError } from './errors.ts';
-import { pathIn } from './paths.ts';
+import { ResumeMismatchError, START_AFRESH } from '../job/errors.ts';
+import { pathIn } from '../job/paths.ts';
+import type { Change, StageState, State } from '../records/state.ts';
+import { hasCalledBack } from '../rounds/output.ts';
+import { roundsOfRows } from '../rounds/reshape.ts';
 
-const START_AFRESH = 'Put it back to resume, or start a new run in another folder, which can reuse this one.';
 const RETRY_MAY_CHANGE = /\.inference_parameters\.(max_tokens|timeout)$/;
 const BOUND = /(retry_until|record_selection)\.(max_attempts|max_candidate_records)$/;
 const MOST_PROBLEMS = 12;
@@ -45,9 +46,7 @@ function shapeOf(stage: Stage, aliases: string[]): Row {
 
 /** `metadata.json`'s `config_hash`. */
 export function configHash(stage: Stage, aliases: string[]): string {
-  return `sha256:${createHash('sha256')
-    .update(stringifyJson(shapeOf(stage, aliases).config))
-    .digest('hex')}`;
+  return `sha256:${hash('sha256', stringifyJson(shapeOf(stage, aliases).config))}`;
 }
 
 function* differences(path: string, from: Value | undefined, to: Value | undefined): Generator<Difference> {
@@ -68,7 +67,7 @@ function* differences(path: string, from: Value | undefined, to: Value | undefin
  */
 export function isBinding(state: State, keepSeed: boolean): boolean {
   if (state.stages.length === 0) return false;
-  return keepSeed || state.stages.some(({ rounds }) => rounds.some(({ kind }) => kind !== 'reshape'));
+  return keepSeed || state.stages.some((stored) => roundsOfRows(stored).length > 0);
 }
 
 /**
@@ -126,10 +125,6 @@ export function checkResumable(
   }
   if (problems.length > 0) throw new ResumeMismatchError(problems.slice(0, MOST_PROBLEMS));
   return changes;
-}
-
-export function mismatch(path: string, message: string): ResumeMismatchError {
-  return new ResumeMismatchError({ path, message: `${message}. ${START_AFRESH}` });
 }
 
 function brief(value: Value): string {

@@ -1,7 +1,11 @@
-import { fromPlain, stringifyJson } from '#base';
-import { type Config, InvalidJobError, type Job, mapAgainst, type SeedSource, stagesOf } from '#schema';
+import { sep } from 'node:path';
+import { fromPlain, messageOf, stringifyJson } from '#base';
+import { type Config, InvalidJobError, type Job, mapAgainst, type SeedSource } from '#schema';
 import type { Store } from '#store';
 import type { BeginOptions, Runtime } from '../contract.ts';
+import { runExists } from '../job/errors.ts';
+import { withoutRerun } from '../job/review.ts';
+import { seedSourceOf } from '../job/seed.ts';
 import {
   claimRunId,
   findLatestInvocation,
@@ -23,13 +27,7 @@ import {
 import { uniqueName } from '../records/names.ts';
 import { loadState } from '../records/state.ts';
 import { checkResumable, isBinding } from './changes.ts';
-import { RunExistsError } from './errors.ts';
-import { withoutRerun } from './review.ts';
-import { checkApart } from './reuse.ts';
 import { checkSameSeed } from './same-seed.ts';
-
-/** Where a generation keeps the rows of an in-memory seed, so that not every step has to read them with the job. */
-const INLINE_ROWS = 'inline-rows.json';
 
 /** Records a new generation of the run in this store. It is quick: the plan reads the seed. */
 export async function beginRun(
@@ -50,10 +48,7 @@ export async function beginRun(
     throw new InvalidJobError({ path: 'rerun_from', message: 'is for a run that is resumed. Add --resume.' });
   }
   if (latest && mode === 'never') {
-    throw new RunExistsError({
-      path: store.location,
-      message: 'already holds a run. Add --resume to go on with it, or choose another folder.',
-    });
+    throw runExists(store, 'already holds a run. Add --resume to go on with it, or choose another folder.');
   }
   if (knownId === null) await checkIsFree(store, mode === 'always');
   const stored = latest && (await loadState(store))?.state;
@@ -80,7 +75,7 @@ export async function beginRun(
     driver: options.driver ?? null,
     job: storable(job),
   };
-  const source = stagesOf(job)[0]?.config.seed_config?.source;
+  const source = seedSourceOf(job);
   if (source?.seed_type === 'df' && source.df.length > 0) {
     await store.put(inlineRowsKey(invocation), inlineRowsText(source.df));
   } else if (source?.seed_type === 'df' && latest && !state && (await store.stat(inlineRowsKey(latest)))) {
@@ -90,25 +85,33 @@ export async function beginRun(
   if (await store.put(invocationKey(invocation.generation), stringifyJson(invocation), IF_ABSENT)) return invocation;
   const winner = await readInvocation(store, invocation.generation);
   if (winner.token === token) return winner;
-  throw new RunExistsError({
-    path: store.location,
-    message: 'another process has just begun to work on this run. Wait for it to end.',
-  });
+  throw runExists(store, 'another process has just begun to work on this run. Wait for it to end.');
 }
 
-/** The token keeps two processes that race for one generation from overwriting each other's rows. */
+/**
+ * Where a generation keeps the rows of an in-memory seed, so that not every step has to read them with the job.
+ * The token keeps two processes that race for one generation from overwriting each other's rows.
+ */
 export function inlineRowsKey({ generation, token }: StoredInvocation): string {
-  return generationKey(generation, `${Buffer.from(token).toString('base64url').slice(-100)}-${INLINE_ROWS}`);
+  return generationKey(generation, `${Buffer.from(token).toString('base64url').slice(-100)}-inline-rows.json`);
 }
 
 function inlineRowsText(rows: object[]): string {
   try {
     return stringifyJson(fromPlain(rows));
   } catch (error) {
-    throw new InvalidJobError({
-      path: 'seed_config.source.df',
-      message: `${(error as Error).message}. Give plain values.`,
-    });
+    throw new InvalidJobError({ path: 'seed_config.source.df', message: `${messageOf(error)}. Give plain values.` });
+  }
+}
+
+/** The earlier run is never written to. */
+function checkApart(store: Store, { reuse_from }: Job): void {
+  const { location } = store;
+  if (reuse_from === null) return;
+  const advice = 'which is only read. Choose another folder for the new run.';
+  if (location === reuse_from) throw runExists(store, `is the run to reuse, ${advice}`);
+  if ([sep, '/'].some((slash) => location.startsWith(reuse_from + slash))) {
+    throw new InvalidJobError({ path: location, message: `is inside the run to reuse, ${advice}` });
   }
 }
 
@@ -116,18 +119,11 @@ async function checkIsFree(store: Store, mustExist: boolean): Promise<void> {
   for (const name of [`${DATA_SET}/`, METADATA, BUILDER_CONFIG, RESULT, FAILURES, `${WORK}state`]) {
     for await (const { key } of store.list(name)) {
       if (key !== name && !name.endsWith('/') && !name.startsWith(WORK)) continue;
-      throw new RunExistsError({
-        path: store.location,
-        message: `holds ${key}, but no run that Fanmill can resume. Choose another folder.`,
-      });
+      throw runExists(store, `holds ${key}, but no run that Fanmill can resume. Choose another folder.`);
     }
   }
-  if (mustExist) {
-    throw new InvalidJobError({
-      path: store.location,
-      message: 'holds no run to resume. Check the path, or use --resume if_possible to start one if need be.',
-    });
-  }
+  const message = 'holds no run to resume. Check the path, or use --resume if_possible to start one if need be.';
+  if (mustExist) throw new InvalidJobError({ path: store.location, message });
 }
 
 /** The job as the run stores it: with no key, no rows, and no seed where the stage before stands in for it. */
