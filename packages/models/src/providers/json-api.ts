@@ -39,7 +39,8 @@ export class JsonApi {
       bounds,
     );
     if ('kind' in response) return { ok: false, fault: response };
-    return judgeResponse(operation, { ...response, body: parseOrKeep(response.body.toString()) }, clock.now());
+    const { status, headers, body } = response;
+    return judgeResponse(operation, { status, headers, body: parseOrKeep(body.toString()) }, clock.now());
   }
 }
 

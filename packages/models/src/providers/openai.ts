@@ -21,7 +21,7 @@ export function openAiClient(connection: Connection): Transport {
   const redirected = new Set<string>();
   return async (model, request, { random, abort }) => {
     const bounds = { timeoutMs: timeoutOf(model), abort };
-    const perform = async (operation: Operation | Fault): Promise<Exchange> =>
+    const perform = (operation: Operation | Fault): Exchange | Promise<Exchange> =>
       'kind' in operation ? { ok: false, fault: operation } : api.perform(operation, bounds);
     const call = { provider, model, request, random };
     if (request.kind !== 'chat') return inlineImages(await perform(openAiOperation(call)), connection, bounds);

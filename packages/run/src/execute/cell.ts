@@ -43,7 +43,7 @@ export interface BatchScope extends Equipment, Pick<RunContext, 'store' | 'contr
 
 /** What a reply is journalled under. */
 export function requestKey(alias: string, request: ModelRequest): string {
-  return digestOf(alias + JSON.stringify({ ...request, expect: undefined }));
+  return digestOf(alias + JSON.stringify('expect' in request ? { ...request, expect: undefined } : request));
 }
 
 /** A cell as columns see it. Whatever costs money goes through the journal first. */

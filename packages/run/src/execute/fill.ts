@@ -50,7 +50,6 @@ export async function fillRows(
   const warnings = new Map<number, Warning[]>();
   const faults: unknown[] = [];
   const scope: BatchScope = {
-    ...equipment,
     store,
     control,
     progress,
@@ -64,6 +63,8 @@ export async function fillRows(
       if (known.some((warning) => warning.column === column && warning.message === message)) return;
       warnings.set(row, [...known, { code, column, message, count: 1 }]);
     },
+    // After a leading spread, Node 20 would give each batch's scope a new shape, and compile the cells' code again.
+    ...equipment,
   };
   const onFault = (error: unknown): void => {
     const isHalt = haltFor(error) !== null;

@@ -137,13 +137,14 @@ function mostIdleTries({ run_config }: Job): number {
 
 async function fill(batch: BatchTry, journal: Journal, rows: WorkRow[], queue: CallQueue | null): Promise<Filled> {
   const equipment = await batch.equipment();
+  const { round } = batch;
   const filling = batch.kind.filling as Filling;
   const reuse = await openBatchReuse(batch, rows);
   const filled = await fillRows(batch.context, rows, {
     equipment,
     journal,
     queue,
-    startingCells: (row) => filling.startingCells(row, batch.round, equipment.compiled),
+    startingCells: (row) => filling.startingCells(row, round, equipment.compiled),
     sources: [fromJournal, reuse?.source, filling.source?.(rows)].filter((source) => source !== undefined),
     drawOf: reuse?.drawOf,
   });
