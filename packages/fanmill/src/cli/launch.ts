@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 // The `fanmill` command. It runs the program as one script and keeps V8's bytecode beside it. Node 20 has no compile
 // cache, and on Node 24 a run of ten calls takes 0.58 s of CPU with this one and 0.71 s with Node's own.
+import { collectGarbageSooner, optimiseParserLater } from '../v8-flags.ts';
+
 // An `import` of Node's own modules would load all of their lazy parts.
-const { subscribe } = process.getBuiltinModule('node:diagnostics_channel');
 const fs = process.getBuiltinModule('node:fs');
 const { createRequire } = process.getBuiltinModule('node:module');
 const { fileURLToPath } = process.getBuiltinModule('node:url');
@@ -35,10 +36,6 @@ function writeCache(script: InstanceType<typeof Script>): void {
   }
 }
 
-function setFlag(flag: string): void {
-  process.getBuiltinModule('node:v8').setFlagsFromString(flag);
-}
-
 const cachedData = readCache();
 const script = new Script(fs.readFileSync(filename, 'latin1'), { filename, cachedData });
 // Only functions that have run are in the cache, so it is taken after a whole run, or well into a long one.
@@ -46,13 +43,10 @@ let wantsCache = (!cachedData || script.cachedDataRejected) && ['create', 'previ
 process.on('exit', (code) => {
   if (wantsCache && code === 0 && !process.argv.some((word) => word === '--help' || word === '-h')) writeCache(script);
 });
-// Bytecode, Node's own included, is valid only for the flags that it was made under, so these are set late.
-// On a large machine V8 lets the heap grow to four times what is in use.
 setTimeout(() => {
   if (wantsCache) writeCache(script);
   wantsCache = false;
-  setFlag('--heap-growing-percent=100');
+  collectGarbageSooner();
 }, LONG_RUN_MS).unref();
-// V8 would optimise undici's parser after a few replies. That takes 150 ms, which an exit has to wait for.
-if (!wantsCache) subscribe('undici:client:beforeConnect', () => setFlag('--wasm-tiering-budget=100000000'));
+if (!wantsCache) optimiseParserLater();
 (script.runInThisContext() as Program)(createRequire(programUrl), (name) => import(name), programUrl.href);
