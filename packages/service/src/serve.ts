@@ -75,8 +75,13 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     })
     .onError((error) => errorReply(error, place));
   // Plugins share this process, so its `Request` and `Response` stay Node's own.
-  const listener = getRequestListener(app.fetch, { hostname: LOOPBACK, overrideGlobalObjects: false });
-  server.on('request', (request, response) => void listener(request, response));
+  const settings = { hostname: LOOPBACK, overrideGlobalObjects: false, autoCleanupIncoming: false };
+  const listener = getRequestListener(app.fetch, settings);
+  server.on('request', (request, response) => {
+    // The rest of a refused body is read and dropped. Hono would cut the connection, which may be in use again by then.
+    response.on('finish', () => request.removeAllListeners('data').resume());
+    void listener(request, response);
+  });
 
   const closing = new AbortController();
   const sweeping = keepSweeping(service, place, closing.signal);
