@@ -1,11 +1,23 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These point the AWS clients at servers of their own, replace a module or own a scratch folder, so each gets a fresh process. */
 const ISOLATED = [
   '{functions,packages/store,packages/tables,test/cloud}/**/*.test.ts',
   '{packages,test}/**/{bedrock,stopping}.test.ts',
 ];
+
+/** Vitest takes a file's size for its length until it has timed it, and would leave some of these to the end. */
+const SLOWEST = /\btest\/(simulation\/simulation|cloud\/\w+|python|docs|deployment|kill|http-queue)\.test\.ts$/;
+
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ project, moduleId }: TestSpecification): number =>
+      (project.name === 'isolated' ? 0 : 2) + (SLOWEST.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   test: {
@@ -27,8 +39,11 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     // Bundles that the tests build run as they are.
     server: { deps: { external: [/\/\.cache\//] } },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
+    sequence: { sequencer: SlowestFirst },
+    // These only end a hang. A tighter limit would be passed on a busy machine.
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
+    expect: { requireAssertions: true },
     // No test may reach a real account, the instance metadata service or the developer's own settings.
     env: {
       AWS_ACCESS_KEY_ID: 'testing',

@@ -11,6 +11,7 @@ import { BatchProvider, type Exchange, type Vendor } from './support/batch-provi
 import { folderWith, runCli, startCli } from './support/cli.ts';
 import { listening } from './support/network.ts';
 import { runtimeWith, startServing } from './support/serving.ts';
+import { until } from './support/until.ts';
 import { jobOf, PRICES, textColumn } from './support/virtual-run.ts';
 
 const CHAIN = [textColumn('a'), textColumn('b', 'b {{ a }}'), textColumn('c', 'c {{ b }}')];
@@ -73,7 +74,6 @@ test.each([
     expect(rows.slice(0, 99)).toEqual(await direct.rows());
     expect((await batched.failures())[0]).toEqual((await direct.failures())[0]);
   },
-  300_000,
 );
 
 describe.each(['openai', 'anthropic'] as const)('%s', (vendor) => {
@@ -165,8 +165,11 @@ test('a served run is left waiting by an interruption, and can then be cancelled
   const left = await remote.create(job, { batch_api: true, signal: stop.signal, onNotice });
   expect([left.result.error.code, provider.running.length]).toEqual(['waiting', 1]);
   expect(await (await remote.open(left.location)).cancel()).toBe(true);
-  const ended = { error: { code: 'cancelled' }, counts: { produced: 10 } };
-  await expect.poll(async () => (await remote.open(left.location)).result, { timeout: 50_000 }).toMatchObject(ended);
+  const { result } = await until(async () => {
+    const run = await remote.open(left.location);
+    return run.result.status !== 'running' && run.result.error?.code !== 'waiting' && run;
+  });
+  expect(result).toMatchObject({ error: { code: 'cancelled' }, counts: { produced: 10 } });
 });
 
 test('previews and simulated runs send no job, and a provider without a batch API is named', async () => {

@@ -1,9 +1,10 @@
 import { exec } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { openRun } from '#run';
 import { folderWith, runCli, startCli } from './support/cli.ts';
 import { startModelServer } from './support/model-server.ts';
-import { jobOf } from './support/virtual-run.ts';
+import { jobOf, VirtualRun } from './support/virtual-run.ts';
 
 const ROWS = 12;
 const OUT = "it's a $run";
@@ -18,7 +19,8 @@ async function startHeldRun() {
     await released.promise;
   });
   onTestFinished(() => server.close());
-  const model = { alias: 'a', model: 'm', provider: 'local', inference_parameters: { max_parallel_requests: 1 } };
+  const inference_parameters = { max_parallel_requests: 1, timeout: 600 };
+  const model = { alias: 'a', model: 'm', provider: 'local', inference_parameters };
   const cwd = folderWith({
     'my providers.json': [server.provider],
     'seed.csv': ['n', ...Array(ROWS).keys()].join('\n'),
@@ -59,13 +61,25 @@ test('cancel stops a run from another process, and resume needs only its folder'
   const { ended, cwd, server, release } = await startHeldRun();
   expect((await runCli(['status', OUT, '--json'], { cwd })).json.status).toBe('running');
   expect((await runCli(['cancel', OUT, '--json'], { cwd })).json.cancelled).toBe(true);
-  // The run looks for a cancel once a second, so it must not race to its end.
-  server.handler = () => ({ delayMs: 1000 });
+  // The call stays held, so the run can end only by seeing the cancel, and giving that call up.
+  const stopped = await ended;
+  expect(stopped).toMatchObject({ code: 3, stderr: expect.stringContaining('--resume') });
+  expect(stopped.json).toMatchObject({ error: { code: 'cancelled' }, counts: { produced: 2 } });
   release();
-  expect(await ended).toMatchObject({ code: 3, stderr: expect.stringContaining('--resume') });
-  server.handler = () => {};
   const resumed = await runCli(['resume', OUT, '--providers', 'my providers.json', '--json'], { cwd });
-  expect([resumed.json.counts.produced, server.calls.length]).toEqual([ROWS, ROWS]);
+  const again = server.calls.filter(({ repeat }) => repeat > 0).map(({ prompt }) => prompt);
+  expect([resumed.json.counts.produced, server.calls.length, again]).toEqual([ROWS, ROWS + 1, ['Row 2']]);
+});
+
+test('a call that is answered soon after such a cancel is kept, and not paid for again', async () => {
+  const run = new VirtualRun(({ row }) => {
+    if (row !== 2) return undefined;
+    void openRun(run.store).then((folder) => folder.cancel());
+    return { delayMs: 3000 };
+  });
+  const job = jobOf({ rows: ROWS, parallel: 1, resume: 'if_possible' });
+  expect(await run.local(job)).toMatchObject({ error: { code: 'cancelled' }, counts: { produced: 3 } });
+  expect([(await run.local(job)).counts.produced, run.calls.length]).toEqual([ROWS, ROWS]);
 });
 
 test('a spent budget says how to raise it, and resume takes a higher one and more rows', async () => {

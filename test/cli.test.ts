@@ -130,6 +130,7 @@ describe('preview', () => {
     expect(plain.stdout).toMatch(/id +\\u001b\[2Jred\\u009b\\u202e\n/);
     expect(plain.stdout).toContain('\\u001b]0;x\\u0007');
     expect(coloured.stdout).toContain('\x1b[36mid');
+    expect(overruled.stdout).toContain('\\u001b[2Jred');
     expect(plain.stdout + overruled.stdout).not.toMatch(/[^\P{Cc}\n]/u);
     expect(readdirSync(cwd).sort()).toEqual(['job.json', 'seed.csv']);
   });

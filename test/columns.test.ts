@@ -1,11 +1,12 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { collect, systemClock, toPlain } from '#base';
+import { type Clock, collect, systemClock, toPlain } from '#base';
 import { defineColumn } from '#columns';
 import { runLocally } from '#run';
 import { operatorSchema, parseJob } from '#schema';
 import { MemoryStore, openStore } from '#store';
 import { startMcpServer, stdioProvider } from './support/mcp-server.mjs';
 import { type Handler, PNG, startModelServer } from './support/model-server.ts';
+import { until } from './support/until.ts';
 import { startValidatorServer } from './support/validator-server.ts';
 
 /** Stands in cells, replies and errors. No failure or warning may hold it. */
@@ -43,6 +44,7 @@ interface Options {
   store?: MemoryStore;
   retryFailed?: boolean;
   simulate?: boolean;
+  clock?: Clock;
 }
 
 async function run(columns: object[], options: Options = {}) {
@@ -59,7 +61,7 @@ async function run(columns: object[], options: Options = {}) {
     operator,
     plugins: options.plugins ?? {},
     env: { TOOL_KEY: 'key-1' },
-    clock: systemClock,
+    clock: options.clock ?? systemClock,
     openStore,
   };
   const { result, folder } = await runLocally(options.store ?? new MemoryStore(), job, runtime, {
@@ -418,11 +420,28 @@ describe('tools', () => {
       'the model called "lookup" with arguments that are not a JSON object',
     ],
     ['a failed call', calling('crash'), 'the tool "crash" of "glossary" failed'],
-    ['a timeout', calling('hang'), 'the tool "hang" of "glossary" gave no answer within 1 s'],
-  ])('lose a row to %s', async (name, call, reason) => {
-    const options = await withTools(name === 'a timeout' ? { timeout_sec: 1 } : {});
-    const { lost } = await run([asking], { ...options, ...replying('Yes.', call) });
+  ])('lose a row to %s', async (_, call, reason) => {
+    const { lost } = await run([asking], { ...(await withTools()), ...replying('Yes.', call) });
     expect(lost).toEqual([`b out tool_error: ${reason}`]);
+  });
+
+  it('lose a row to a timeout', async () => {
+    const { server, ...options } = await withTools({ timeout_sec: 900 });
+    // Listing the tools has the same deadline, so time is up only once the call has arrived.
+    let timeIsUp = () => {};
+    const clock: Clock = {
+      ...systemClock,
+      after(delayMs, callback) {
+        if (delayMs === 900_000) timeIsUp = callback;
+        return systemClock.after(delayMs, callback);
+      },
+    };
+    const running = run([asking], { ...options, ...replying('Yes.', calling('hang')), clock });
+    await until(() => server.calls.length > 0);
+    timeIsUp();
+    expect((await running).lost).toEqual([
+      'b out tool_error: the tool "hang" of "glossary" gave no answer within 900 s',
+    ]);
   });
 
   it('are refused past the turn limit, and then the row is lost', async () => {

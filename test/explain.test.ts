@@ -63,7 +63,7 @@ describe('a lost row', () => {
     const fanmill = (...args) => runCli(args, { cwd });
     const providers = ['--providers', 'providers.json'];
     const created = await fanmill('create', 'job.json', '--out', 'run', '--json', ...providers);
-    const [listed, , rejected, refused, previewed] = await Promise.all([
+    const [listed, reported, rejected, refused, previewed] = await Promise.all([
       fanmill('failures', 'run'),
       fanmill('report', 'run'),
       fanmill('explain', 'run', '2E0'),
@@ -71,6 +71,7 @@ describe('a lost row', () => {
       fanmill('preview', 'job.json', ...providers),
     ]);
     expect(created.json.counts).toMatchObject({ produced: 2, failed: 2 });
+    expect([listed.stdout, reported.code]).toEqual([expect.stringMatching(/2E0.*3E0/s), 0]);
     expect(JSON.stringify([created, listed, previewed.stderr])).not.toContain(SECRET);
     expect(filesHolding(join(cwd, 'run'), SECRET)).toEqual([expect.stringMatching(/^_work.*details\.jsonl$/)]);
     expect(filesHolding(join(cwd, 'run'), KEY)).toEqual([]);
@@ -189,6 +190,7 @@ describe('a lost row', () => {
   it('of the first stored format is explained without detail', async () => {
     const folder = folderWith();
     cpSync(join(STORED_RUNS, 'v1'), folder, { recursive: true });
+    const explained = [];
     for (const name of readdirSync(folder).filter((name) => statSync(join(folder, name)).isDirectory())) {
       const run = await new Fanmill().open(join(folder, name));
       expect((await run.explain({ row: 0 })).stages[0].rows).toHaveLength(1);
@@ -197,8 +199,10 @@ describe('a lost row', () => {
         expect(stages.flatMap(({ rows }) => rows)).toContainEqual(
           expect.objectContaining({ failure: expect.objectContaining({ reason }), detail: null }),
         );
+        explained.push(name);
       }
     }
+    expect(explained).toContain('stopped');
   });
 });
 

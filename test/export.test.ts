@@ -72,7 +72,7 @@ book.save(sys.argv[1])`;
     const { seed, file } = await roundTrip();
     expectGivenBack(seed, file);
     if (hasLibreOffice) expectGivenBack(...(savedByLibreOffice(seed, file) as [string, string]));
-  }, 120_000);
+  });
 
   async function written(rows: Row[], fields: Field[], sheetRows?: number) {
     const [file, changes] = [join(folderWith(), 'out.xlsx'), new Changes()];

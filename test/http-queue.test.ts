@@ -87,7 +87,7 @@ describe('the inbox', () => {
     const rows = await Promise.all(numbers.map(async (n) => collect((await folderOf(ids[n]!)).rows())));
     expect(rows.flat(2)).toEqual(numbers.map((n) => ({ n, twice: n * 2 })));
     expect([seen.peak, seen.reported, await collect(store.list('control/tickets/'))]).toEqual([3, [], []]);
-  }, 180_000);
+  });
 
   it('runs each version of an overwritten file on its own rows', async () => {
     const { put, service, running, complete, folderOf, get } = deployment(5);

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { systemClock } from '#base';
@@ -10,6 +9,7 @@ import { Api } from '../packages/fanmill/src/remote/api.ts';
 import { STORED_RUNS } from './stored-runs/jobs.ts';
 import { folderWith } from './support/cli.ts';
 import { PNG, startModelServer } from './support/model-server.ts';
+import { listening } from './support/network.ts';
 import { numbered, pluginJob, runtimeWith, startServing, steeredPlugins } from './support/serving.ts';
 import { VirtualClock } from './support/virtual-clock.ts';
 
@@ -23,10 +23,7 @@ async function startRemote() {
 }
 
 async function listen(listener: RequestListener): Promise<string> {
-  const server = createServer(listener);
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `http://${await listening(createServer(listener))}`;
 }
 
 /** Stands in front of the API, and may alter a reply or lose it. */

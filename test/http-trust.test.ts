@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { openRun } from '#run';
 import { openStore } from '#store';
 import { folderWith } from './support/cli.ts';
 import { PNG } from './support/model-server.ts';
+import { listening } from './support/network.ts';
 import { numbered, runtimeWith, startServing } from './support/serving.ts';
 
 const NOWHERE = 'http://127.0.0.1:9/v1';
@@ -138,9 +138,7 @@ describe('a cell or a reply', () => {
         response.end(JSON.stringify({ choices, data: [{ url: `${url}/generated.png` }] }));
       });
     });
-    await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-    onTestFinished(() => server.close().closeAllConnections());
-    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    const url = `http://${await listening(server)}`;
     return { seen, url, api: await startGuarded({ providers: [{ name: 'local', endpoint: url }] }) };
   }
 

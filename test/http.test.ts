@@ -1,11 +1,13 @@
 import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { systemClock } from '#base';
 import { folderWith } from './support/cli.ts';
 import { numbered, pluginJob, runtimeWith, startServing, steeredPlugins } from './support/serving.ts';
+import { until } from './support/until.ts';
 
 const doubled = { name: 'twice', column_type: 'expression', expr: '{{ n * 2 }}', dtype: 'int' };
 const doubling = (rows: number) => ({ config: { seed_config: numbered(rows), columns: [doubled] } });
@@ -215,7 +217,7 @@ describe('runs past the ceiling', () => {
     const out = folderWith();
     const before = await startServing({ runtime, out, ceilings: { max_runs: 1 } });
     const [first, second] = [await before.start(pluginJob('held', 1)), await before.start(doubling(2))];
-    await vi.waitUntil(() => steering.holding > 0, { timeout: 20_000 });
+    await until(() => steering.holding > 0);
     const closed = before.close();
     steering.release();
     await closed;
@@ -269,6 +271,17 @@ describe('a bad request', () => {
       const problems = path ? [{ path, message: expect.any(String) }] : [];
       expect([reply.status, reply.body]).toEqual([status, { error: { code, message: expect.any(String), problems } }]);
     }
+  });
+
+  it('that is too large to be read leaves its connection fit for the next', async () => {
+    const { url, token } = await startServing();
+    const { host, hostname, port } = new URL(url);
+    const head = (line: string, header: string) =>
+      `${line} HTTP/1.1\r\nhost: ${host}\r\nauthorization: Bearer ${token}\r\n${header}\r\n\r\n`;
+    const socket = connect(Number(port), hostname);
+    socket.write(head('POST /runs', 'content-length: 5000000') + 'x'.repeat(5_000_000));
+    socket.write(head('GET /runs', 'connection: close'));
+    expect((await socket.toArray()).join('')).toMatch(/^HTTP\/1.1 400.*timeout=75.*HTTP\/1.1 200/s);
   });
 
   it('is told the methods that its route takes, and a token may hold any character', async () => {

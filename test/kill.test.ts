@@ -29,9 +29,7 @@ async function workspace(job: object) {
   return { server, cwd, start, published };
 }
 
-test('ten kills at random moments change no row, and each repeats only the calls in flight', {
-  timeout: 180_000,
-}, async () => {
+test('ten kills at random moments change no row, and each repeats only the calls in flight', async () => {
   const tag = { name: 'tag', column_type: 'sampler', sampler_type: 'uuid', params: {} };
   const columns = [
     tag,
@@ -47,20 +45,21 @@ test('ten kills at random moments change no row, and each repeats only the calls
   const random = randomAt([9, 9], 0);
   const askedBy = new Map<string, number>();
   const repeated = Array.from({ length: KILLS + 1 }, () => 0);
-  let victim: { running: RunningCli; life: number; calls: number } | undefined;
-  server.handler = ({ prompt, headers, isProbe }) => {
+  let victim: { running: RunningCli; life: number; calls: number; lagMs: number } | undefined;
+  server.handler = async ({ prompt, headers, isProbe }) => {
     if (isProbe) return;
     const life = Number(headers.authorization?.split(' ')[1]);
     const earlier = askedBy.get(prompt);
     if (earlier !== undefined) repeated[earlier]++;
     askedBy.set(prompt, life);
     if (victim?.life !== life || victim.calls-- !== 0) return;
-    const { child } = victim.running;
-    setTimeout(() => child.kill('SIGKILL'), random() * 10);
+    const { child, ended } = victim.running;
+    setTimeout(() => child.kill('SIGKILL'), victim.lagMs);
+    await ended; // Without this reply it can't finish first, however late the timer is.
   };
   for (const life of range(0, KILLS)) {
     const running = await start('stormy', life);
-    victim = { running, life, calls: Math.floor(random() * 700) };
+    victim = { running, life, calls: Math.floor(random() * 700), lagMs: random() * 10 };
     // Some die on a timer instead, while they start, read the seed or replay.
     if (life % 4 === 1) setTimeout(() => running.child.kill('SIGKILL'), 100 + random() * 400);
     expect((await running.ended).signal).toBe('SIGKILL');

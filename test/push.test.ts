@@ -1,13 +1,14 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { type CreateOptions, DamagedRunError, Fanmill, InvalidJobError } from '#fanmill';
 import { folderWith, runCli } from './support/cli.ts';
 import { HUB_TOKEN, startHub } from './support/hub-server.ts';
 import { startModelServer } from './support/model-server.ts';
 import { numbered, pluginJob, startServing, steeredPlugins } from './support/serving.ts';
+import { until } from './support/until.ts';
 
 const REPO = 'acme/towns';
 const DESCRIPTIONS = ['README.md', 'builder_config.json', 'metadata.json'];
@@ -228,7 +229,7 @@ describe('before any request, a push refuses', () => {
     const { hub, create, fanmill, folder, steering } = await setUp();
     const stop = new AbortController();
     const going = create(pluginJob('held', 2), { signal: stop.signal }).catch(() => {});
-    await vi.waitUntil(() => steering.holding > 0, 30_000);
+    await until(() => steering.holding > 0);
     const held = await fanmill.open(join(folder, 'run-1'));
     await expect(held.push(REPO)).rejects.toThrow('still going');
     stop.abort();

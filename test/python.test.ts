@@ -18,7 +18,7 @@ function needsPython(skip) {
   if (!python && process.env.CI !== 'true') skip('there is no Python environment; run `npm run setup:python`');
 }
 
-test.for(FILES)('the Python package passes %s', { timeout: 240_000 }, async (file, { skip }) => {
+test.for(FILES)('the Python package passes %s', async (file, { skip }) => {
   needsPython(skip);
   const options = { cwd: PACKAGE, env: pythonEnv(dirname(await builtCli())) };
   const outcome = await new Promise((resolve) => {

@@ -2,12 +2,13 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Browser, Page } from 'playwright-core';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { type CreateOptions, Fanmill, type Run } from '#fanmill';
 import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from './support/chromium.ts';
 import { folderWith, runCli } from './support/cli.ts';
 import { startModelServer } from './support/model-server.ts';
 import { numbered, pluginJob, startServing, steeredPlugins } from './support/serving.ts';
+import { until } from './support/until.ts';
 
 const expression = (name: string, expr: string, more = {}) => ({ name, column_type: 'expression', expr, ...more });
 const model_configs = [{ alias: 'writer', provider: 'openai', model: 'small' }];
@@ -62,6 +63,7 @@ describe.skipIf(isSkipped)('the report in Chromium', () => {
   beforeAll(async () => {
     browser = await launchChromium();
     page = await browser.newPage();
+    page.setDefaultTimeout(0);
     page.on('console', (message) => incidents.push(message.text()));
     page.on('pageerror', (error) => incidents.push(error.message));
     page.on('dialog', (dialog) => void (incidents.push('dialog'), dialog.dismiss()));
@@ -250,7 +252,7 @@ describe.skipIf(isSkipped)('the report in Chromium', () => {
     const columns = [...config.columns, { ...note, prompt: '{{ made }}' }];
     const options = { out, signal: stop.signal, simulate: true };
     const going = fanmill.create({ ...job, config: { ...config, columns, model_configs } }, options).catch(() => {});
-    await vi.waitUntil(() => steering.holding > 0, 30_000);
+    await until(() => steering.holding > 0);
     const run = await fanmill.open(out);
     await open(run);
     expect(await texts('h1')).toEqual(['0 of 5 rows produced so far']);
@@ -315,7 +317,7 @@ describe.skipIf(isSkipped)('the report in Chromium', () => {
 
     await expect(page.addScriptTag({ content: 'document.title = "ran"' })).rejects.toThrow(/Trusted|Content Security/);
     await expect(page.evaluate('fetch("data:,x")')).rejects.toThrow('Failed to fetch');
-    await vi.waitUntil(() => incidents.some((text) => text.includes('data:,x')));
+    await until(() => incidents.some((text) => text.includes('data:,x')));
     await page.goto('about:blank');
     incidents.length = 0;
   });

@@ -139,8 +139,11 @@ test(
 
         if (stopAfter !== null) {
           const stopped = await run.local(job, { signal: stop.signal });
-          for (const { counts } of stopped.stages) {
-            expect(counts.produced + counts.failed + counts.cancelled).toBe(counts.requested);
+          const failures = await run.failures();
+          for (const { name, counts } of stopped.stages) {
+            const produced = (await collect((await openRun(run.store)).rows(name))).flat().length;
+            const failed = failures.filter(({ stage }) => stage === name).length;
+            expect(counts).toMatchObject({ produced, failed, cancelled: counts.requested - produced - failed });
           }
           if (stopAfter > 0) await accountsForEveryRecord();
         }
@@ -171,5 +174,5 @@ test(
       { seed: 15, numRuns, endOnFailure: true },
     );
   },
-  60_000 + 500 * numRuns,
+  600_000 + 500 * numRuns,
 );

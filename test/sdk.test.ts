@@ -1,6 +1,5 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
@@ -16,6 +15,7 @@ import {
 } from '#fanmill';
 import { folderWith } from './support/cli.ts';
 import { type Handler, startModelServer } from './support/model-server.ts';
+import { listening } from './support/network.ts';
 
 const seed = [
   { id: '0E8', size: '1' },
@@ -178,12 +178,8 @@ describe('loading a job', () => {
 
   test('a job may be a module or a URL, and is never changed', async () => {
     const server = createServer((_request, response) => response.end(JSON.stringify(job)));
-    await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-    onTestFinished(() => void server.close());
     const module = join(folderWith({ 'job.mjs': `export default ${JSON.stringify(job)}` }), 'job.mjs');
-    expect(await idsOf(`http://127.0.0.1:${(server.address() as AddressInfo).port}/job.json`, { seed })).toEqual([
-      '0E8',
-    ]);
+    expect(await idsOf(`http://${await listening(server)}/job.json`, { seed })).toEqual(['0E8']);
     expect(await idsOf(module, { seed })).toEqual(['0E8']);
     expect(job).toEqual({ seed_id_column: 'id', config: { columns: [count] } });
   });

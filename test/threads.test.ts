@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderWith, runCli } from './support/cli.ts';
 
-const COUNT_THREADS = `process.on('worker', () => console.error('a thread began'));`;
+const COUNT_THREADS = `
+  require('node:os').availableParallelism = () => 2;
+  process.on('worker', () => console.error('a thread began'));`;
 
 const jobWith = (workers) => ({
   num_records: 200_000,
@@ -17,7 +18,7 @@ const jobWith = (workers) => ({
   ],
 });
 
-test.skipIf(availableParallelism() < 2)('worker threads give the files and failures of one thread', async () => {
+test('worker threads give the files and failures of one thread', async () => {
   const cwd = folderWith({ '1.json': jobWith(1), '2.json': jobWith(2), 'count.cjs': COUNT_THREADS });
   const env = { NODE_OPTIONS: '--require ./count.cjs' };
   const create = async (name) => {

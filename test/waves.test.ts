@@ -1,5 +1,5 @@
 /** Waves of batch jobs and their accidents, through whole runs on a virtual clock. */
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { collect, range, sleep } from '#base';
 import { openRun } from '#run';
 import { operatorSchema } from '#schema';
@@ -15,9 +15,6 @@ const STRUCTURED = {
 };
 const VALID = { text: '{"answer": "yes"}' };
 const isCreation = ({ method, url }: Exchange) => method === 'POST' && url.endsWith('/batches');
-
-// Virtual time would run on while a module loads.
-beforeAll(() => setUp().create({ rows: 1 }));
 
 /** Jobs take an hour. Direct calls go to the run's own scripted model, and show in `run.calls`. */
 function setUp(provider_type: Vendor = 'openai', script: LineScript = () => {}, driver: 'local' | 'spread' = 'spread') {

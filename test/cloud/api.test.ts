@@ -10,6 +10,7 @@ import { readPage } from '../support/manual.ts';
 import { type ModelServer, startModelServer } from '../support/model-server.ts';
 import { projectWith } from '../support/project.ts';
 import { caller, numbered, pluginJob } from '../support/serving.ts';
+import { until } from '../support/until.ts';
 import { type Cloud, lacks, startCloud } from './harness/index.ts';
 
 const writing = (rows: number) => ({
@@ -77,13 +78,14 @@ describe.skipIf(lacks())('the API, as deployed', () => {
       return reply;
     });
     onTestFinished(restore);
-    model.handler = () => (model.calls.length > 2 ? halted.then(() => ({ delayMs: 100 })) : undefined);
+    model.handler = () => (model.calls.length > 2 ? halted : undefined);
     const id = await api.start(writing(120));
-    await vi.waitUntil(() => model.calls.length >= 2, { timeout: 30_000 });
+    await until(() => model.calls.length >= 2);
     await api.post(`/runs/${id}/cancel`);
     const stopped = await api.ended(id);
     expect(stopped).toMatchObject({ status: 'stopped', error: { code: 'cancelled' } });
-    expect(stopped.counts.produced + stopped.counts.cancelled).toBe(120);
+    const paid = model.calls.length;
+    expect(stopped.counts).toMatchObject({ produced: paid, cancelled: 120 - paid });
 
     model.handler = () => {};
     expect((await api.post(`/runs/${id}/resume`)).body).toEqual({ run_id: id, generation: 2 });
@@ -99,7 +101,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     const throttle = vi.fn(() => 'Lambda.TooManyRequestsException');
     cloud.script = throttle;
     const id = await api.start(writing(1));
-    await vi.waitFor(() => expect(throttle).toHaveBeenCalled(), 30_000);
+    await until(() => throttle.mock.calls.length > 0);
     cloud.events.delivering = false;
     const executionArn = `${cloud.machineArn.replace(':stateMachine:', ':execution:')}:${id}-g1`;
     await cloud.sfn.send(new StopExecutionCommand({ executionArn }));
@@ -126,7 +128,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     model.handler = ({ prompt }) => (prompt.includes('handle') ? 'cross' : 'glad');
     await promisify(execFile)('sh', ['-ec', script.join('')], { cwd, env: { ...env, FANMILL_URL: cloud.url } });
     expect(readFileSync(join(cwd, 'rated.csv'), 'utf8')).toMatch(/R-1.*glad.*\n.*R-2.*cross/s);
-  }, 120_000);
+  });
 
   async function smoke(...args: string[]) {
     const outputs = join(folderWith(), 'outputs.json');
@@ -146,7 +148,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
     const { code, output } = await smoke();
     expect([code, output]).toEqual([0, expect.stringContaining('The deployment "test" works.')]);
     expect(output).not.toContain('not tried');
-  }, 300_000);
+  });
 
   it('has the smoke script name each permission that is missing', async () => {
     cloud.revoked = ['batch s3:DeleteObject', 'reduce secretsmanager:GetSecretValue', 'reap states:StartExecution'];
@@ -158,7 +160,7 @@ describe.skipIf(lacks())('the API, as deployed', () => {
       expect.stringMatching(/reduce can't start.*secretsmanager:GetSecretValue/),
       expect.stringMatching(/reap is denied states:StartExecution/),
     ]);
-  }, 120_000);
+  });
 
   it('has the smoke script name each trigger that is missing', async () => {
     await cloud.events.settled();
@@ -169,5 +171,5 @@ describe.skipIf(lacks())('the API, as deployed', () => {
       1,
       expect.stringMatching(/notification for inbox.*rule ExecutionEnded.*rule Sweep/s),
     ]);
-  }, 120_000);
+  });
 });

@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import {
   DescribeExecutionCommand,
@@ -15,6 +14,7 @@ import { type Job, operatorSchema, parseJob } from '#schema';
 import { MemoryStore, openStore } from '#store';
 import { root } from '../../scripts/bundle.mjs';
 import { BatchProvider } from '../support/batch-provider.ts';
+import { listenOnLoopback } from '../support/loopback.ts';
 import { type ModelServer, startModelServer } from '../support/model-server.ts';
 import { type Cloud, lacks, MODEL_KEY, s3Error, startCloud } from './harness/index.ts';
 import settings from './harness/settings.ts';
@@ -61,8 +61,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   beforeAll(async () => {
     [models, second] = await Promise.all([startModelServer(), startModelServer()]);
-    await new Promise<void>((resolve) => batchServer.listen(0, '127.0.0.1', resolve));
-    const BATCH_URL = `http://127.0.0.1:${(batchServer.address() as AddressInfo).port}/v1`;
+    const BATCH_URL = `http://${await listenOnLoopback(batchServer)}/v1`;
     cloud = await startCloud({ env: { BATCH_URL, MODEL_URL: models.url, SECOND_URL: second.url } });
     cloud.events.delivering = false;
     const operator = operatorSchema.parse({ providers: [models.provider] });
@@ -73,7 +72,6 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   afterEach(() => {
     cloud.script = undefined;
-    cloud.lambdas.remainingMs = {};
     models.handler = () => {};
     models.requests.length = 0;
     const seen = JSON.stringify([cloud.lambdas.logs.splice(0), cloud.lambdas.invocations.splice(0)]);
@@ -191,7 +189,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     expect(batchCalls().filter(({ event }) => event.round.includes('reshape')).length).toBeGreaterThan(1);
     expect(there).toEqual(await account(here));
     expect(await collect(run.filtered())).toEqual(await collect(here.filtered()));
-  }, 240_000);
+  });
 
   test('a batch that fails on every try loses exactly its rows, and one that recovers loses none', async () => {
     const tries = [0, 0, 0, 0];
@@ -240,11 +238,13 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
 
   test('a batch longer than a function may run goes on over several calls, and repeats no model call', async () => {
     const job = jobOf({ config: seeded([note], 1), num_records: 20, run_config: { buffer_size: 20 } });
-    cloud.lambdas.remainingMs = { batch: 4_000 };
-    // Only the batch meets a slow model, or the plan's trial of the first rows would do all of its work.
-    cloud.script = (name) => void (models.handler = () => (name === 'batch' ? { delayMs: 250 } : undefined));
+    // The plan tries the first rows. A minute is too little to begin another call, and enough for the one in flight.
+    cloud.script = (name) => {
+      const isHurried = name === 'batch' && batchCalls().length < 2;
+      models.handler = () => (isHurried ? cloud.lambdas.skipToLast(60_000) : undefined);
+    };
     const { counts } = await (await runInCloud(job)).folder.result();
-    expect(batchCalls().filter(({ payload }) => payload?.next === 'batch').length).toBeGreaterThanOrEqual(2);
+    expect(batchCalls().map(({ payload }) => payload?.next)).toEqual(['batch', 'batch', 'done']);
     expect([counts.produced, models.calls.length]).toEqual([20, 20]);
   });
 
@@ -316,7 +316,7 @@ describe.skipIf(lacks())('a run through the deployed machine and bundles', () =>
     const { status, usage } = await folder.result();
     expect([status, usage.small]).toMatchObject(['succeeded', { requests: 1_600, failed_requests: 0 }]);
     expect(models.peak + second.peak).toBeGreaterThan(1_024);
-  }, 180_000);
+  });
 
   test('plugins find their WebAssembly and their secrets, whichever way they ask where they are', async () => {
     const columns = ['adder', 'multiplier', 'key_length'].map((name) => ({ ...picky, name, generator_function: name }));

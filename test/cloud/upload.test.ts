@@ -1,8 +1,9 @@
 import { StopExecutionCommand } from '@aws-sdk/client-sfn';
-import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { collect } from '#base';
 import { openRun } from '#run';
 import { caller } from '../support/serving.ts';
+import { until } from '../support/until.ts';
 import { type Cloud, lacks, startCloud } from './harness/index.ts';
 
 const DOUBLING = 'columns: [{name: twice, column_type: expression, expr: "{{ n * 2 }}", dtype: int}]';
@@ -30,7 +31,7 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
     const before = (await api.get('/runs')).body.runs.length;
     await cloud.store.put(key, 'n\n1\n');
     const event = cloud.events.sent.at(-1)!;
-    await Promise.all([cloud.events.deliver(event), vi.waitUntil(async () => (await runsOf(key)).length > 0, 20_000)]);
+    await Promise.all([cloud.events.deliver(event), until(async () => (await runsOf(key)).length > 0)]);
     await cloud.store.put(key, 'n\n2\n');
     await cloud.events.settled();
     await cloud.events.deliver(event);
@@ -82,9 +83,9 @@ describe.skipIf(lacks())('the upload trigger, as deployed', () => {
     cloud.script = (_name, event) =>
       (run_id ??= event.run_id) === event.run_id ? 'Lambda.TooManyRequestsException' : undefined;
     await cloud.store.put('inbox/sums/stuck.csv', 'n\n1\n');
-    await vi.waitUntil(() => run_id, 20_000);
+    await until(() => run_id);
     await cloud.store.put('inbox/sums/next.csv', 'n\n1\n');
-    await vi.waitUntil(async () => (await runsOf('inbox/sums/next.csv')).length > 0, 20_000);
+    await until(async () => (await runsOf('inbox/sums/next.csv')).length > 0);
     await cloud.events.sweep();
     expect(await runsOf('inbox/sums/next.csv')).toMatchObject([{ status: 'running' }]);
 

@@ -82,7 +82,9 @@ test('a run that stops keeps each vector with its own row, and does not pay for 
   hasCredit = true;
   const run = await fanmill.resume(out);
   expect(await run.failures()).toMatchObject([{ seed_record_id: 'r7', failure_kind: 'provider_rejected' }]);
-  for (const { id, vector } of await run.rows()) expect(vector.embeddings).toEqual([[id.length]]);
+  const rows = await run.rows();
+  expect(rows).toHaveLength(39);
+  for (const { id, vector } of rows) expect(vector.embeddings).toEqual([[id.length]]);
   const paid = server.calls.flatMap(({ body: { input = [] } }) => (input.includes('r7') ? [] : input));
   expect([paid.length, new Set(paid).size]).toEqual([39, 39]);
 });

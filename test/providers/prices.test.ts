@@ -76,10 +76,13 @@ test("each of Google's listed models, which have the most kinds of price, prices
   const { waitForUpdate } = await import('@pydantic/genai-prices');
   const parts = { cached: 10, cacheWrite: 10, longCacheWrite: 5, audio: 10, reasoning: 10 };
   const { models } = (await waitForUpdate()).find(({ id }) => id === 'google');
+  const prices = [];
   for (const { id } of models) {
     const tariff = await loadTariff(provider({ endpoint: 'https://generativelanguage.googleapis.com/v1' }), id, clock);
-    expect(tariff({ tokens: { input: 100, output: 100, ...parts }, images: 1 }) ?? 0, id).toBeLessThan(1);
+    prices.push(tariff({ tokens: { input: 100, output: 100, ...parts }, images: 1 }));
+    expect(prices.at(-1) ?? 0, id).toBeLessThan(1);
   }
+  expect(prices.filter((price) => price > 0).length).toBeGreaterThan(models.length / 2);
 });
 
 test('a cost budget needs no providers file for a known model, and still does for another', async () => {

@@ -8,7 +8,7 @@ import { anthropicSays, onServer, outputText, responsesSays, structuredColumn } 
 const REPLIES = JSON.parse(readFileSync(new URL('../fixtures/provider-replies/replies.json', import.meta.url), 'utf8'));
 
 describe.concurrent('a recorded reply has its outcome', () => {
-  test.for(REPLIES)('$name', async ({ provider_type, outcome, ...reply }, { onTestFinished }) => {
+  test.for(REPLIES)('$name', async ({ provider_type, outcome, ...reply }, { expect, onTestFinished }) => {
     const good = provider_type === 'anthropic' ? anthropicSays([{ type: 'text', text: 'Again.' }]) : 'Again.';
     const script = ({ index }) => (index === 0 ? reply : good);
     const { run, server } = await onServer(script, { provider_type }, onTestFinished);

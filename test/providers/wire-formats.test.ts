@@ -122,7 +122,9 @@ test('a tool loop sends back what the server sent beside its calls, in the field
     request.repeat === 0 ? { text: null, message: turnOf(request) } : 'Done',
   );
   expect((await run({ rows: turns.length, columns: [TOOL_COLUMN] })).records).toHaveLength(turns.length);
-  for (const request of server.calls.filter(({ repeat }) => repeat === 1)) {
+  const followUps = server.calls.filter(({ repeat }) => repeat === 1);
+  expect(followUps).toHaveLength(turns.length);
+  for (const request of followUps) {
     expect(request.body.messages[1]).toEqual({ role: 'assistant', content: '', ...turnOf(request) });
   }
 });

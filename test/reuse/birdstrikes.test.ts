@@ -42,7 +42,7 @@ async function workspace() {
   return { server, cwd, cli, fanmill: new Fanmill({ providers }), at: (name: string) => join(cwd, name) };
 }
 
-test('each change calls only what it must, as the estimate said', { timeout: 600_000 }, async () => {
+test('each change calls only what it must, as the estimate said', async () => {
   const { server, at, fanmill } = await workspace();
   await fanmill.create(at('job.json'), { out: at('first') });
   async function change(name: string, job: object, options: object, expected: Record<string, number>) {
@@ -92,9 +92,7 @@ test('each change calls only what it must, as the estimate said', { timeout: 600
   );
 });
 
-test('a refused resume offers the command that reuses, which a kill does not disturb', {
-  timeout: 600_000,
-}, async () => {
+test('a refused resume offers the command that reuses, which a kill does not disturb', async () => {
   const { server, at, cwd, cli, fanmill } = await workspace();
   server.handler = () => {};
   await fanmill.create(at('job.json'), { out: at('first') });

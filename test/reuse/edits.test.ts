@@ -181,4 +181,4 @@ test('after random edits, each cell is what its inputs give, and none that is un
   });
   await fc.assert(property, { seed: 14, unbiased: true, numRuns: Number(process.env.FANMILL_EDITS ?? 25) });
   expect(Math.min(seen.reused, seen.asked)).toBeGreaterThan(50);
-}, 600_000);
+});

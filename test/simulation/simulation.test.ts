@@ -23,7 +23,6 @@ describe('the real steps on a virtual clock', () => {
     async (scenario) => {
       expect(await crashEverywhere(scenario)).toBeGreaterThan(50);
     },
-    120_000,
   );
 
   it.each(SCENARIOS.filter(({ name }) => name.startsWith('reshape')))(
@@ -31,7 +30,6 @@ describe('the real steps on a virtual clock', () => {
     async (scenario) => {
       expect(await crashEverywhere(scenario, {}, process.env.RESHAPE_RUNS ? 1 : 89)).toBeGreaterThan(50);
     },
-    600_000,
   );
 
   it('bill no line twice after a crash at any point around the start of a batch job', async () => {
@@ -41,7 +39,7 @@ describe('the real steps on a virtual clock', () => {
     const start = points.findIndex((point) => point.includes('POST /v1/batches'));
     expect(start).toBeGreaterThan(3);
     for (let crashAt = start - 3; crashAt <= start + 12; crashAt++) await simulate(waves, 0, { crashAt });
-  }, 120_000);
+  });
 
   it.each(Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, block) => block * SEEDS_PER_TEST))(
     "give the fault-free run's output under a hundred storms from seed %i",
@@ -53,7 +51,6 @@ describe('the real steps on a virtual clock', () => {
       }
       expect(failed).toEqual([]);
     },
-    120_000,
   );
 
   it('do the same things at the same times for the same seed', async () => {

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createServer, type IncomingMessage } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { onTestFinished } from 'vitest';
+import { listening } from './network.ts';
 
 export const HUB_TOKEN = 'hf_forTheLoopbackHub';
 const TREE_PAGE = 3;
@@ -96,8 +95,6 @@ export async function startHub() {
       response.writeHead(status, { 'content-type': type, ...headers }).end(JSON.stringify(body));
     });
   });
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => server.close().closeAllConnections());
-  hub.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  hub.url = `http://${await listening(server)}`;
   return hub;
 }

@@ -66,9 +66,9 @@ export async function startMcpServer() {
     response.writeHead(202).end();
   }
 
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const { listenOnLoopback } = await import('./loopback.ts'); // Node can't load it when this runs as a program.
   return {
-    url: `http://127.0.0.1:${server.address().port}`,
+    url: `http://${await listenOnLoopback(server)}`,
     calls,
     keys,
     dropNextCall() {

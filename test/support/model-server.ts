@@ -1,6 +1,6 @@
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { type Provider, providerSchema } from '#schema';
+import { listenOnLoopback } from './loopback.ts';
 
 /** A one-pixel PNG, in base64. */
 export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
@@ -34,7 +34,6 @@ export interface ReceivedRequest {
 }
 
 export interface ScriptedReply {
-  delayMs?: number;
   /** From 400 up, the body is an error with `code` and `text`. */
   status?: number;
   code?: string;
@@ -98,7 +97,6 @@ export async function startModelServer(handler: Handler = () => {}): Promise<Mod
     try {
       const scripted = await model.handler(request);
       const reply = typeof scripted === 'string' ? { text: scripted } : (scripted ?? {});
-      if (reply.delayMs) await new Promise((resolve) => setTimeout(resolve, reply.delayMs));
       if (reply.fault !== 'hang') respond(request, reply, response);
       else if (!response.closed) await new Promise((resolve) => response.once('close', resolve));
     } finally {
@@ -112,8 +110,7 @@ export async function startModelServer(handler: Handler = () => {}): Promise<Mod
       if (incoming.complete) throw error; // A fault in the handler must fail the test.
     });
   });
-  await new Promise<void>((resolve) => server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }, resolve));
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+  const url = `http://${await listenOnLoopback(server)}/v1`;
   const model: ModelServer = {
     url,
     provider: providerSchema.parse({ name: 'local', endpoint: url }),

@@ -64,10 +64,14 @@ export async function bench(handler?: Handler, plugins?: Plugins) {
     folder,
     out,
     fanmill,
-    /** Every result is checked to add up, also one that is thrown. */
+    /** Every result is checked to add up, also one that is thrown, and to count the rows that can be read. */
     create: (job: object, options = {}) =>
       fanmill.create(job, { out, ...options }).then(
-        (run) => (expectBalanced(run.result), run),
+        async (run) => {
+          expectBalanced(run.result);
+          expect(await run.rows()).toHaveLength(run.result.counts.produced);
+          return run;
+        },
         (error) => Promise.reject((error.result && expectBalanced(error.result), error)),
       ),
     /** The prompts since the last look, sorted. */

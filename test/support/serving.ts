@@ -1,4 +1,4 @@
-import { onTestFinished, vi } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { systemClock } from '#base';
 import type { Plugins } from '#columns';
 import type { Runtime } from '#run';
@@ -6,6 +6,7 @@ import { type OperatorInput, operatorSchema } from '#schema';
 import { serve, type ServeOptions } from '#service';
 import { openStore } from '#store';
 import { folderWith } from './cli.ts';
+import { until } from './until.ts';
 
 type Json = ReturnType<typeof JSON.parse>;
 type Send = (
@@ -42,7 +43,7 @@ export function caller(send: Send) {
         if (status !== 200) throw new Error(text);
         return body.status !== 'running' && body;
       };
-      return vi.waitUntil(poll, { timeout: 50_000, interval: 40 });
+      return until(poll);
     },
     async pages(path: string, name: string, limit: number): Promise<Json[][]> {
       const pages: Json[][] = [];

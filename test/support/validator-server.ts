@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { listenOnLoopback } from './loopback.ts';
 
 type Records = Record<string, unknown>[];
 
@@ -23,9 +23,8 @@ export async function startValidatorServer(judge: (records: Records) => Answer |
     else response.writeHead(answer.status, answer.headers).end(answer.body);
   }
 
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
   return Object.assign(seen, {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/validate`,
+    url: `http://${await listenOnLoopback(server)}/validate`,
     close: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
   });
 }

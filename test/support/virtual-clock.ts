@@ -1,3 +1,4 @@
+import type { WorkerGlobalState } from 'vitest';
 import type { Clock } from '#base';
 
 interface Timer {
@@ -7,6 +8,20 @@ interface Timer {
 }
 
 const earlier = (a: Timer, b: Timer) => a.at < b.at || (a.at === b.at && a.order < b.order);
+
+let loadedModules = 0;
+
+/** What `vi.dynamicImportSettled()` looks at. That waits a real millisecond, which is too long for every timer. */
+function isImporting(): boolean {
+  const worker = (globalThis as { __vitest_worker__?: WorkerGlobalState }).__vitest_worker__;
+  if (!worker) return false;
+  if (worker.resolvingModules.size > 0) return true;
+  const modules = worker.evaluatedModules.idToModuleMap;
+  if (modules.size === loadedModules) return false;
+  if ([...modules.values()].some(({ promise, evaluated }) => promise && !evaluated)) return true;
+  loadedModules = modules.size;
+  return false;
+}
 
 /** A clock that jumps to its next timer whenever nothing else is left to do. */
 export class VirtualClock implements Clock {
@@ -36,7 +51,7 @@ export class VirtualClock implements Clock {
     return this.#heap.filter((timer) => timer.callback).length;
   }
 
-  /** Moves time on until the work settles. Real I/O takes no virtual time only while no timer is set. */
+  /** Moves time on until the work settles. An `import()` takes none, and other real I/O none while no timer is set. */
   async run<T>(work: Promise<T>, limitMs = 30 * 86_400_000): Promise<T> {
     const limit = this.#now + limitMs;
     let settled = false;
@@ -47,9 +62,12 @@ export class VirtualClock implements Clock {
     for (;;) {
       await new Promise((resolve) => setImmediate(resolve));
       if (settled) return work;
-      let timer = this.#pop();
+      let timer = isImporting() ? undefined : this.#pop();
       while (timer && !timer.callback) timer = this.#pop();
-      if (!timer) continue;
+      if (!timer) {
+        await new Promise((resolve) => setTimeout(resolve, 1));
+        continue;
+      }
       if (timer.at > limit) throw new Error(`Still not done after ${limitMs} ms of virtual time.`);
       this.#now = timer.at;
       timer.callback?.();

@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -23,8 +24,6 @@ export class Lambdas {
   /** Every line that a function has written. */
   readonly logs: string[] = [];
   readonly invocations: ({ name: FunctionName; event: Json } & Outcome)[] = [];
-  /** The time that a function is told it has. None is ended for being late, which a busy machine would decide. */
-  remainingMs: Partial<Record<FunctionName, number>> = {};
   readonly #stack: Stack;
   readonly #endpoint: string;
   readonly #env: Record<string, string>;
@@ -42,7 +41,8 @@ export class Lambdas {
     if (this.#stopped) return { error: { errorType: 'Stopped', errorMessage: 'The test has ended.' } };
     const worker = [...this.#idle].find(([, idle]) => idle === name)?.[0] ?? this.#start(name);
     this.#idle.delete(worker);
-    const remainingMs = this.remainingMs[name] ?? this.#stack.lambda(name).inputs.timeout * 1000;
+    // None is ended for being late, which a busy machine would decide.
+    const remainingMs = this.#stack.lambda(name).inputs.timeout * 1000;
     const outcome = await new Promise<Outcome>((resolve) => {
       const exited = { error: { errorType: 'Runtime.ExitError', errorMessage: `${name} exited` } };
       worker.on('answer', resolve).on('exit', () => resolve(exited));
@@ -52,6 +52,12 @@ export class Lambdas {
     if (worker.connected && !worker.killed) this.#idle.set(worker, name);
     this.invocations.push({ name, event, ...outcome });
     return outcome;
+  }
+
+  /** Has the functions that are at work go on as if they had only this long left. */
+  async skipToLast(leftMs: number): Promise<void> {
+    const busy = [...this.#all].filter((worker) => worker.connected && !this.#idle.has(worker));
+    await Promise.all(busy.map((worker) => (worker.send({ leftMs }), once(worker, 'message'))));
   }
 
   stop(): void {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { INT, STRING, systemClock } from '#base';
-import { configSchema, InvalidJobError, operatorSchema, runConfigSchema } from '#schema';
-import { openStore } from '#store';
+import { INT, STRING } from '#base';
+import { configSchema, InvalidJobError, operatorSchema } from '#schema';
+import { contextWith } from '../../../../test/support/compile-context.ts';
 import { type CompileContext, compileConfig, imagePaths, referencedNames } from '../index.ts';
 
 const model_configs = [
@@ -27,20 +27,10 @@ const custom = (more = {}) => ({ name: 'c', column_type: 'custom', generator_fun
 const plugin = (make) => ({ plugins: { columns: { make } } });
 
 function compile(columns, context: Partial<CompileContext> = {}, more = {}) {
-  return compileConfig(configSchema.parse({ columns, model_configs, ...more }), {
-    path: 'config',
-    seedFields,
-    retrying: false,
-    runConfig: runConfigSchema.parse({}),
-    operator: operatorSchema.parse({}),
-    plugins: {},
-    env: {},
-    simulate: false,
-    today: '2026-01-01',
-    clock: systemClock,
-    openStore,
-    ...context,
-  });
+  return compileConfig(
+    configSchema.parse({ columns, model_configs, ...more }),
+    contextWith({ seedFields, ...context }),
+  );
 }
 
 async function problems(...args: Parameters<typeof compile>) {

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { BOOL, collect, FLOAT, INT, JSON_TEXT, listOf, STRING, structOf, WholeFloat } from '#base';
 import { runConfigSchema, StoreError, stageSchema } from '#schema';
-import { contextWith, problemsOf, sampler } from '../../../../test/support/samplers.ts';
+import { contextWith } from '../../../../test/support/compile-context.ts';
+import { problemsOf, sampler } from '../../../../test/support/samplers.ts';
 import { compileCallback, compilePipeline } from './index.ts';
 
 const { fields } = structOf({ id: INT, text: STRING, tmp_a: FLOAT, tmp_b: JSON_TEXT });

@@ -25,7 +25,7 @@ describe('person_from_faker', () => {
     expect(people[0].uuid).toMatch(/^\w{8}(-\w{4}){3}-\w{12}$/);
   });
 
-  it('makes whole people in every locale that the manual lists', { timeout: 60_000 }, async () => {
+  it('makes whole people in every locale that the manual lists', async () => {
     const manual = readFileSync(new URL('../../../../docs/samplers.md', import.meta.url), 'utf8');
     const columns = await compile(FAKER_LOCALES.map((locale) => sampler(locale, 'person_from_faker', { locale })));
     const rows = await fill(columns, 5);

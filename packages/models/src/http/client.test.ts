@@ -1,11 +1,12 @@
-import { createServer, type RequestListener, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer, type RequestListener } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '#base';
 import { Interrupted, LIMITS } from '#schema';
 import { chat, testGateway } from '../../../../test/support/gateway.ts';
 import { startModelServer } from '../../../../test/support/model-server.ts';
+import { listening } from '../../../../test/support/network.ts';
 import { overHttp } from '../../../../test/support/over-http.ts';
+import { until } from '../../../../test/support/until.ts';
 import { HttpClient } from './client.ts';
 
 describe.each(['openai', 'anthropic', 'bedrock'])('a provider of type %s', (provider_type) => {
@@ -67,11 +68,6 @@ test.each([
   });
 });
 
-async function listen(server: Server) {
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
 const MEBIBYTE = Buffer.alloc(2 ** 20);
 const ROUTES: Record<string, RequestListener> = {
   '/fine': (_, response) => response.end('fine'),
@@ -95,9 +91,9 @@ test('the client is bounded in time and size, and drops what it gives up on', as
     response.on('close', () => open--);
     ROUTES[request.url!](request, response);
   });
-  const origin = await listen(server);
+  const origin = `http://${await listening(server)}`;
   const client = new HttpClient(systemClock);
-  onTestFinished(() => client.close().then(() => void server.close()));
+  onTestFinished(() => client.close());
   const get = (path: string, timeoutMs = 30_000) =>
     client.send({ method: 'GET', origin, path, headers: {} }, { timeoutMs, abort: new AbortController().signal });
 
@@ -107,7 +103,7 @@ test('the client is bounded in time and size, and drops what it gives up on', as
   expect(await get('/trickle', 30)).toMatchObject({ kind: 'timeout' });
   expect(await get('/flood')).toEqual({ kind: 'rejected', detail: 'a reply over 64 MiB' });
   expect(await get('/fine')).toMatchObject({ status: 200, body: Buffer.from('fine') });
-  await expect.poll(() => open, { timeout: 10_000 }).toBe(0);
+  await until(() => open === 0);
 });
 
 test.each(['abort', 'close'])('%s drops the request in flight', async (ending) => {
@@ -131,8 +127,7 @@ test.each([
     tunnels.push(url);
     socket.end('HTTP/1.1 502 Bad Gateway\r\n\r\n');
   });
-  const HTTPS_PROXY = await listen(proxy);
-  onTestFinished(() => void proxy.close());
+  const HTTPS_PROXY = `http://${await listening(proxy)}`;
   const { send, server } = await overHttp({ scheme: 'https:', env: { HTTPS_PROXY, NO_PROXY } });
   expect(await send({})).toMatchObject({ fault: { kind: 'unavailable' } });
   expect(tunnels).toEqual(Array(count).fill(new URL(server.url).host));

@@ -2,6 +2,7 @@ import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { range, systemClock } from '#base';
 import { listening } from '../../../../test/support/network.ts';
+import { until } from '../../../../test/support/until.ts';
 import { HttpClient } from './client.ts';
 import { Sockets } from './sockets.ts';
 
@@ -36,7 +37,7 @@ test('clients of several providers share one bound, which counts idle sockets to
   expect(seen.connections).toBe(10);
   replies.push(...(await burst(second)));
   expect(seen.connections).toBe(20);
-  await expect.poll(() => seen.open, { timeout: 3000 }).toBeLessThanOrEqual(10);
+  await until(() => seen.open <= 10);
   replies.push(...(await Promise.all([burst(first), burst(second)])).flat());
   expect(replies).toMatchObject(Array(200).fill({ status: 200 }));
   expect(peak).toBeLessThanOrEqual(10);
@@ -47,7 +48,8 @@ test('a request that waits for a socket is not timed, can be dropped, and gets t
   const { first, second } = await setUp(1, () => requests++);
   const [holding, waiting] = [new AbortController(), new AbortController()];
   const outcomes = [first('/hang', holding.signal), second('/', waiting.signal, 1), second()];
-  await expect.poll(() => requests, { timeout: 10_000, interval: 20 }).toBe(1);
+  await until(() => requests > 0);
+  expect(requests).toBe(1);
   waiting.abort();
   holding.abort();
   const dropped = { detail: 'request dropped' };

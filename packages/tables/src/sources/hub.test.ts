@@ -1,8 +1,7 @@
-import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { afterAll, expect, test } from 'vitest';
 import { type Clock, INT } from '#base';
+import { listenOnLoopback } from '../../../../test/support/loopback.ts';
 import { load } from '../../test/seeds.ts';
 import { writeParquet } from '../index.ts';
 
@@ -15,10 +14,9 @@ const FILES: Record<string, Uint8Array> = {
 const tokensAtStorage = new Set<string | undefined>();
 
 async function serve(listener: RequestListener): Promise<string> {
-  const server = createServer(listener).listen(0, '127.0.0.1');
+  const server = createServer(listener);
   afterAll(() => void server.close());
-  await once(server, 'listening');
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `http://${await listenOnLoopback(server)}`;
 }
 
 const storage = await serve(({ url = '', headers }, response) => {
@@ -74,8 +72,7 @@ async function afterRefusals(refusals: [number, Record<string, string>?][], env 
     const [status, sent] = headers.authorization ? [401] : (refusals.shift() ?? [200]);
     const listing = JSON.stringify([{ type: 'file', path: 'a.csv', size: 4 }]);
     response.writeHead(status, sent).end(url.startsWith('/api') ? listing : 'n\n7\n');
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
+  });
   const waits: number[] = [];
   const clock: Clock = {
     now: () => 0,
@@ -88,7 +85,7 @@ async function afterRefusals(refusals: [number, Record<string, string>?][], env 
   const source = {
     seed_type: 'hf',
     path: 'datasets/acme/open/a.csv',
-    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    endpoint: `http://${await listenOnLoopback(server)}`,
   };
   expect((await load(source, { clock, env }).finally(() => server.close())).rows).toEqual([{ n: 7 }]);
   return waits;
