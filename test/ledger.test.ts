@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Row } from '#fanmill';
+import { openRun } from '#run';
+import { StoreError } from '#schema';
 import { jobOf, REJECTED, textColumn, VirtualRun } from './support/virtual-run.ts';
 
 const ROWS = 14;
@@ -101,4 +103,26 @@ test('over any graph, faults and batch size, every row is produced or failed at 
     expect(outputs[1]).toEqual(outputs[0]);
   });
   await fc.assert(property, { seed: 2, numRuns: 80 });
+});
+
+test('a row that had failed before its batch was lost keeps its own cause', async () => {
+  const run = new VirtualRun(({ row }) => row === 1 && { fault: REJECTED });
+  const job = jobOf({ rows: 3 });
+  const put = run.store.put.bind(run.store);
+  run.store.put = (key, ...rest) =>
+    key.endsWith('.part') ? Promise.reject(new StoreError('Full.')) : put(key, ...rest);
+  run.losesBatches = true;
+  await run.spread(job);
+  const causes = async () => (await run.failures()).map(({ column, failure_kind }) => [column, failure_kind]);
+  expect(await causes()).toEqual([
+    [null, 'batch_lost'],
+    ['text', 'provider_rejected'],
+    [null, 'batch_lost'],
+  ]);
+  expect(JSON.stringify(await (await openRun(run.store)).explain({ id: 'r1' }))).toContain('text #1');
+
+  run.store.put = put;
+  await run.spread(job, { retryFailed: true });
+  expect(await causes()).toEqual([['text', 'provider_rejected']]);
+  expect(run.calls.map(({ row }) => row)).toEqual([0, 1, 2, 1]);
 });

@@ -77,6 +77,8 @@ export class VirtualRun {
   store: Store = new MemoryStore('run');
   plugins: Plugins = {};
   script: Script;
+  /** In `spread`, a batch that throws is left for reduce to find, as after the state machine's last try. */
+  losesBatches = false;
   /** Laid over the usual. */
   runtime: Partial<Runtime> = {};
   readonly #repeats = new Map<string, number>();
@@ -114,7 +116,11 @@ export class VirtualRun {
         if (planned.next === 'wait') await sleep(this.clock, planned.seconds * 1000);
         if (planned.next !== 'map') continue;
         await forEachParallel(range(0, planned.batches), planned.lanes, async (ordinal) => {
-          while ((await call('batch', (steps) => steps.batch(planned.round, { ordinal }))).next !== 'done');
+          try {
+            while ((await call('batch', (steps) => steps.batch(planned.round, { ordinal }))).next !== 'done');
+          } catch (error) {
+            if (!this.losesBatches) throw error;
+          }
         });
         while ((await call('reduce', (steps) => steps.reduce(planned.round))).next === 'reduce');
       }

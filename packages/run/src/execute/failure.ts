@@ -55,10 +55,11 @@ export function journalledFailures(journal: Journal, rows: WorkRow[]): DatedFail
   });
 }
 
-/** The failures of rows whose batch never committed. */
-export function lostWithBatch(rows: WorkRow[], batch: number, generation: number): DatedFailure[] {
+/** The failures of rows whose batch never committed. One that had failed by then keeps its own cause. */
+export function lostWithBatch(journal: Journal, rows: WorkRow[], batch: number, generation: number): DatedFailure[] {
   const reason = `batch ${batch} failed on every try`;
-  return rows.map((row) => failureRecord(row, { column: null, failure_kind: 'batch_lost', reason, generation }));
+  const lost = { column: null, failure_kind: 'batch_lost', reason, generation } as const;
+  return rows.map((row) => failureRecord(row, journal.failureOf(row.position) ?? lost));
 }
 
 /** The one place where a failure's record is made, whether a column, a lost batch or a reshape lost the row. */

@@ -3,7 +3,7 @@ import { type FailureKind, Halt, type Job } from '#schema';
 import { fromJournal } from '../execute/answers.ts';
 import type { CallQueue } from '../execute/cell.ts';
 import { type Filled, fillRows } from '../execute/fill.ts';
-import { Journal } from '../execute/journal.ts';
+import type { Journal } from '../execute/journal.ts';
 import { growShare } from '../execute/lanes.ts';
 import { longestCallMs } from '../job/footprint.ts';
 import { haltFor } from '../records/halt.ts';
@@ -18,7 +18,7 @@ import { pendingRows } from '../rounds/round.ts';
 import { mayRun } from '../rounds/stage-view.ts';
 import { openOutbox } from '../waves/outbox.ts';
 import { usesBatchApis } from '../waves/sweep.ts';
-import { commitAsGiven, commitFilled } from './commit.ts';
+import { commitAsGiven, commitFilled, journalOf } from './commit.ts';
 
 const MOST_IDLE_TRIES = 6;
 /** The least time that a Lambda call waits before it winds down. */
@@ -80,9 +80,8 @@ async function beginTry(opened: RoundContext, ordinal: number): Promise<BatchTry
 }
 
 async function withJournal<T>(batch: BatchTry, work: (journal: Journal) => Promise<T>): Promise<T> {
-  const { store, runtime, generation, control } = batch.context;
-  const address = { store, round: batch.round.id, batch: batch.item.batch, generation };
-  const journal = new Journal(address, batch.prior, batch.name, runtime.clock);
+  const { runtime, control } = batch.context;
+  const journal = journalOf(batch);
   try {
     await journal.replay(batch.view.retryBefore);
     if (runtime.deadline !== undefined) {

@@ -2,7 +2,7 @@
 import { sumUsage } from '#schema';
 import { detailsOf, lostWithBatch } from '../execute/failure.ts';
 import type { Filled } from '../execute/fill.ts';
-import { type Journal, unaccountedUsage } from '../execute/journal.ts';
+import { type BatchAddress, Journal, unaccountedUsage } from '../execute/journal.ts';
 import { stageFolder } from '../job/paths.ts';
 import { publishCopy } from '../publish/files.ts';
 import { removeAll } from '../records/io.ts';
@@ -16,6 +16,8 @@ import { addWarnings, withRowsOf } from '../records/tally.ts';
 import type { WorkRow } from '../records/work-row.ts';
 import type { BatchTry } from '../rounds/kind.ts';
 import { partPrefix, pendingRows } from '../rounds/round.ts';
+
+const NOTHING_FILLED: Filled = { done: [], failures: [], warnings: [] };
 
 /** Commits what a try has filled, and takes over the batch's journals. False if another try, or reduce, was first. */
 export async function commitFilled(
@@ -47,7 +49,7 @@ async function keepDetails(batch: BatchTry, journal: Journal, { failures }: Fill
 /** Commits a batch of a round that fills no columns. */
 export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<void> {
   const written = await batch.kind.write(batch, { done: rows, failed: [] });
-  await commit(batch, { ...withOutcomes(batch, { done: [], failures: [], warnings: [] }), ...written });
+  await commit(batch, { ...withOutcomes(batch, NOTHING_FILLED), ...written });
 }
 
 /**
@@ -55,13 +57,28 @@ export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<v
  * else stay to be done. Its journals are kept, and their usage counted. Returns the marker that stands.
  */
 export async function seal(batch: BatchTry, lost: boolean, hasJournals: boolean): Promise<Marker> {
-  const { context, open, item, prior, kind } = batch;
-  const address = { store: context.store, round: open.round, batch: item.batch, generation: open.generation };
-  const pending = lost ? pendingRows(batch, await kind.rows(batch)) : [];
-  const filled = { done: [], failures: lostWithBatch(pending, item.batch, open.generation), warnings: [] };
-  const marker = lost ? await writeEnded(batch, pending, filled) : withOutcomes(batch, filled);
-  const journal_usage = hasJournals ? await unaccountedUsage(address, prior) : {};
-  return commitMarker(context.store, open.round, item.batch, { ...marker, journal_usage });
+  const { context, round, item, prior } = batch;
+  const marker = lost ? await writeLost(batch) : withOutcomes(batch, NOTHING_FILLED);
+  const journal_usage = hasJournals ? await unaccountedUsage(addressOf(batch), prior) : {};
+  return commitMarker(context.store, round.id, item.batch, { ...marker, journal_usage });
+}
+
+/** Gives the marker that fails all the batch's open rows. */
+async function writeLost(batch: BatchTry): Promise<Marker> {
+  const { open, item, kind, view } = batch;
+  const pending = pendingRows(batch, await kind.rows(batch));
+  const journal = journalOf(batch);
+  await journal.replay(view.retryBefore).finally(() => journal.close());
+  const filled = { ...NOTHING_FILLED, failures: lostWithBatch(journal, pending, item.batch, open.generation) };
+  return { ...(await writeEnded(batch, pending, filled)), details: await keepDetails(batch, journal, filled) };
+}
+
+export function journalOf(batch: BatchTry): Journal {
+  return new Journal(addressOf(batch), batch.prior, batch.name, batch.context.runtime.clock);
+}
+
+function addressOf({ context: { store }, open: { round, generation }, item }: BatchTry): BatchAddress {
+  return { store, round, batch: item.batch, generation };
 }
 
 /** Writes the parts of the rows that have ended, and gives the marker that would commit them. */
