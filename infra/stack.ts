@@ -67,7 +67,7 @@ export function createStack(): Record<string, $util.Output<unknown>> {
     sqsManagedSseEnabled: true,
   });
   const toDeadLetters = deadLetters.arn.apply((arn) => [{ actions: ['sqs:SendMessage'], resources: [arn] }]);
-  // Each may write the account of a run that never got to its end, which is as much work as a step's.
+  // Each may write the result of a run that never got to its end, which is as much work as a step's.
   const triggered = (name: FunctionName): sst.aws.Function =>
     createFunction(name, STEP_TIMEOUT_SECONDS, withMachine, toDeadLetters);
   createTriggers(

@@ -1,6 +1,6 @@
 import type { Clock, Field, Random, Row, Value } from '#base';
 import type { ModelReplies, ModelRequest } from '#models';
-import type { Task } from '#scheduler';
+import type { Filler } from '#scheduler';
 import type { ColumnConfig, ModelConfig, Operator, RunConfig, Warning } from '#schema';
 import type { Store } from '#store';
 import type { Plugins } from './plugins.ts';
@@ -33,7 +33,7 @@ export interface Cell {
 }
 
 /** A column that is ready to run. Every value that it makes is conformed to its field's type. */
-export type Column = Task<Cell> & {
+export type Column = Filler<Cell> & {
   readonly config: ColumnConfig;
   /** One for each of its outputs, in their order. */
   readonly fields: readonly Field[];

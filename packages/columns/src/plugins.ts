@@ -128,17 +128,17 @@ export interface ValidatorPlugin {
 }
 
 /** How a processor or callback changes the columns. The plan fixes the schema from this. */
-export interface Reshape {
+export interface ColumnChanges {
   adds?: Readonly<Record<string, TypeSpec>>;
   removes?: readonly string[];
 }
 
-export interface ProcessorPlugin extends Reshape {
+export interface ProcessorPlugin extends ColumnChanges {
   /** Gets one batch. It returns the rows to keep, in order: the same objects, or copies made with `{...row}`. */
   process(rows: PlainRow[], context: PluginContext): PlainRow[] | Promise<PlainRow[]>;
 }
 
-export interface CallbackPlugin extends Reshape {
+export interface CallbackPlugin extends ColumnChanges {
   /** Streams a finished stage's whole output, and yields the rows to pass on, each at most once: as they are, or as `{...row}`. */
   select(
     rows: AsyncIterable<PlainRow>,

@@ -5,22 +5,24 @@ export interface GraphNode {
   readonly waitsFor: readonly string[];
 }
 
-/** For each task, the indexes of the tasks that fill the columns it names. A column that no task fills is an input. */
+/** For each filler, the indexes of the fillers that fill the columns it names. A column that no filler fills is an input. */
 export function producersOf<T extends GraphNode>(
-  tasks: readonly T[],
-  named: (task: T) => readonly string[],
+  fillers: readonly T[],
+  named: (filler: T) => readonly string[],
 ): number[][] {
-  const producer = new Map(tasks.flatMap((task, index) => task.outputs.map((output) => [output, index] as const)));
-  return tasks.map((task) => [...new Set(named(task).flatMap((column) => producer.get(column) ?? []))]);
+  const producer = new Map(
+    fillers.flatMap((filler, index) => filler.outputs.map((output) => [output, index] as const)),
+  );
+  return fillers.map((filler) => [...new Set(named(filler).flatMap((column) => producer.get(column) ?? []))]);
 }
 
-export function inputsOf(task: GraphNode): string[] {
-  return [...new Set([...task.requires, ...task.waitsFor])];
+export function inputsOf(filler: GraphNode): string[] {
+  return [...new Set([...filler.requires, ...filler.waitsFor])];
 }
 
-/** Puts each task after those that it waits for, or names a cycle, with its first task again at the end. */
-export function orderTasks<T extends GraphNode>(tasks: readonly T[]): { ordered: T[] } | { cycle: string[] } {
-  const producers = producersOf(tasks, inputsOf);
+/** Puts each filler after those that it waits for, or names a cycle, with its first filler again at the end. */
+export function orderFillers<T extends GraphNode>(fillers: readonly T[]): { ordered: T[] } | { cycle: string[] } {
+  const producers = producersOf(fillers, inputsOf);
   const placed = new Set<number>();
   const path: number[] = [];
   const findCycle = (index: number): number[] | undefined => {
@@ -34,9 +36,9 @@ export function orderTasks<T extends GraphNode>(tasks: readonly T[]): { ordered:
     placed.add(path.pop() as number);
     return undefined;
   };
-  for (const index of tasks.keys()) {
+  for (const index of fillers.keys()) {
     const cycle = findCycle(index);
-    if (cycle) return { cycle: cycle.map((member) => (tasks[member] as T).name) };
+    if (cycle) return { cycle: cycle.map((member) => (fillers[member] as T).name) };
   }
-  return { ordered: [...placed].map((index) => tasks[index] as T) };
+  return { ordered: [...placed].map((index) => fillers[index] as T) };
 }

@@ -1,4 +1,4 @@
-export { inputsOf, orderTasks } from './graph.ts';
+export { inputsOf, orderFillers } from './graph.ts';
 export { type CellEnd, type RowEnd, runRows } from './scheduler.ts';
-export type * from './task.ts';
+export type * from './filler.ts';
 export { Window } from './window.ts';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Row } from '#base';
 import { CellError, Interrupted } from '#schema';
-import { orderTasks, type RowEnd, runRows, type Task, Window } from './index.ts';
+import { orderFillers, type RowEnd, runRows, type Filler, Window } from './index.ts';
 
 const tick = () => new Promise((resolve) => setImmediate(resolve));
 const lost = (transient = false) => new CellError('custom_error', 'lost', { transient });
@@ -11,17 +11,17 @@ function base(name: string, requires: string[] = []) {
   return { name, outputs: [name], requires, waitsFor: [], propagatesSkip: true, skipWhen: null, skipValue: null };
 }
 
-function cell(name: string, requires: string[], work: (row: Row) => unknown = () => {}): Task<null> {
+function cell(name: string, requires: string[], work: (row: Row) => unknown = () => {}): Filler<null> {
   return { ...base(name, requires), mode: 'cell', generate: async (row) => (await work(row), { [name]: 1 }) };
 }
 
-function group(name: string, requires: string[], size: number, work: (rows: Row[]) => unknown): Task<null> {
+function group(name: string, requires: string[], size: number, work: (rows: Row[]) => unknown): Filler<null> {
   const generate = async (rows: Row[]) => (await work(rows), rows.map(() => ({ [name]: 1 })));
   return { ...base(name, requires), mode: 'group', size, generate };
 }
 
 async function schedule(
-  tasks: Task<null>[],
+  fillers: Filler<null>[],
   count: number,
   { window = new Window(100), abort = new AbortController() } = {},
 ) {
@@ -30,7 +30,7 @@ async function schedule(
   const faults: unknown[] = [];
   let open = 0;
   await runRows({
-    tasks,
+    fillers,
     rows,
     window,
     abort: abort.signal,
@@ -84,7 +84,7 @@ test('a passing fault earns two salvage rounds, after the rest of the batch', as
   ]);
 });
 
-test('a whole-batch task gets the living rows in order, salvaged ones included', async () => {
+test('a whole-batch filler gets the living rows in order, salvaged ones included', async () => {
   const given: unknown[] = [];
   let stumbles = 1;
   const first = cell('a', [], ({ n }) => {
@@ -94,13 +94,13 @@ test('a whole-batch task gets the living rows in order, salvaged ones included',
   expect(given).toEqual([[0, 1, 3]]);
 });
 
-test('a skip spreads to the tasks that read the cell, unless they opt out', async () => {
-  const tasks = [
+test('a skip spreads to the fillers that read the cell, unless they opt out', async () => {
+  const fillers = [
     { ...cell('a', []), outputs: ['a', 'extra'], skipWhen: () => true, skipValue: 'none' },
     cell('b', ['extra']),
     { ...cell('c', ['a']), propagatesSkip: false },
   ];
-  expect((await schedule(tasks, 1)).rows).toEqual([{ n: 0, a: 'none', extra: null, b: null, c: 1 }]);
+  expect((await schedule(fillers, 1)).rows).toEqual([{ n: 0, a: 'none', extra: null, b: null, c: 1 }]);
 });
 
 test("an error that is not the row's own cancels it, and only a real fault is reported", async () => {
@@ -122,12 +122,12 @@ test('an abort cancels what is open, and frees the window for another batch', as
 test('batches that share a window keep within it together', async () => {
   const window = new Window(3);
   let [busy, peak] = [0, 0];
-  const task = cell('a', [], async () => {
+  const filler = cell('a', [], async () => {
     peak = Math.max(peak, ++busy);
     await tick();
     busy--;
   });
-  await Promise.all([10, 0, 10].map((rows) => schedule([task], rows, { window })));
+  await Promise.all([10, 0, 10].map((rows) => schedule([filler], rows, { window })));
   expect(peak).toBe(3);
 });
 
@@ -143,7 +143,7 @@ test('any graph ends every row and every cell once, however narrow the window', 
     fc.nat(12),
     fc.integer({ min: 1, max: 4 }),
     async (nodes, count, width) => {
-      const tasks = nodes.map(({ size, inputs, failsOn, transient }, at) => {
+      const fillers = nodes.map(({ size, inputs, failsOn, transient }, at) => {
         const requires = [...Array(at).keys()].filter((input) => inputs & (1 << input)).map((input) => `t${input}`);
         const work = (rows: Row[]) => {
           expect(rows.every((row) => requires.every((name) => row[name] === 1))).toBe(true);
@@ -151,16 +151,18 @@ test('any graph ends every row and every cell once, however narrow the window', 
         };
         return size === 1 ? cell(`t${at}`, requires, (row) => work([row])) : group(`t${at}`, requires, size, work);
       });
-      const { rows, ends, faults, open } = await schedule(tasks, count, { window: new Window(width) });
+      const { rows, ends, faults, open } = await schedule(fillers, count, { window: new Window(width) });
       expect([Object.keys(ends).length, faults, open]).toEqual([count, [], 0]);
       expect(ends).not.toContain('cancelled');
-      rows.forEach((row, at) => expect(tasks.every(({ name }) => name in row)).toBe(ends[at] === 'done'));
+      rows.forEach((row, at) => expect(fillers.every(({ name }) => name in row)).toBe(ends[at] === 'done'));
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-test('tasks are ordered by their inputs, and a cycle is named', () => {
-  expect(orderTasks([base('b', ['a', 'seed']), base('a')])).toMatchObject({ ordered: [{ name: 'a' }, { name: 'b' }] });
-  expect(orderTasks([base('in', ['a']), base('a', ['b']), base('b', ['a'])])).toEqual({ cycle: ['a', 'b', 'a'] });
+test('fillers are ordered by their inputs, and a cycle is named', () => {
+  expect(orderFillers([base('b', ['a', 'seed']), base('a')])).toMatchObject({
+    ordered: [{ name: 'a' }, { name: 'b' }],
+  });
+  expect(orderFillers([base('in', ['a']), base('a', ['b']), base('b', ['a'])])).toEqual({ cycle: ['a', 'b', 'a'] });
 });

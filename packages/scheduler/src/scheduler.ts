@@ -1,7 +1,7 @@
 import { getOwn, onAbort, type Row, setOwn } from '#base';
 import { CellError, Deferred, Interrupted } from '#schema';
 import { inputsOf, producersOf } from './graph.ts';
-import type { CellTask, GroupTask, Task } from './task.ts';
+import type { CellFiller, GroupFiller, Filler } from './filler.ts';
 import type { Window } from './window.ts';
 
 const SALVAGE_ROUNDS = 2;
@@ -14,7 +14,7 @@ export type CellEnd = 'done' | 'skipped' | 'unsettled' | CellError;
 
 export interface ScheduleOptions<Cell> {
   /** An acyclic graph. */
-  tasks: readonly Task<Cell>[];
+  fillers: readonly Filler<Cell>[];
   /** Filled in place. */
   rows: readonly Row[];
   window: Window;
@@ -22,12 +22,12 @@ export interface ScheduleOptions<Cell> {
   abort: AbortSignal;
   /** A row that may not begin is cancelled. */
   mayBegin: (row: number) => boolean;
-  beginCell: (row: number, task: number, isSalvage: boolean) => Cell;
+  beginCell: (row: number, filler: number, isSalvage: boolean) => Cell;
   /** Once for each `beginCell`, also when the row has ended meanwhile; after `abort`, no more. */
   endCell: (cell: Cell, end: CellEnd, isPutOff?: boolean) => void;
   /** Exactly once for each row. */
   endRow: (row: number, end: RowEnd) => void;
-  /** A task threw something that is not its row's fault. That row is cancelled; the others are the caller's to stop. */
+  /** A filler threw something that is not its row's fault. That row is cancelled; the others are the caller's to stop. */
   onFault: (error: unknown) => void;
 }
 
@@ -44,9 +44,9 @@ interface Member<Cell> {
   cell: Cell;
 }
 
-/** The rows that have reached a group task, and how many living rows still might. */
+/** The rows that have reached a group filler, and how many living rows still might. */
 interface Gathering<Cell> {
-  task: number;
+  filler: number;
   size: number;
   members: Member<Cell>[];
   expected: number;
@@ -60,37 +60,37 @@ class Schedule<Cell> {
   readonly #dependents: number[][];
   readonly #skipSources: number[][];
   readonly #gatherings = new Map<number, Gathering<Cell>>();
-  /** By row and task: the inputs still missing, or -1 once the cell has begun. */
+  /** By row and filler: the inputs still missing, or -1 once the cell has begun. */
   readonly #missing: Int16Array;
   readonly #skipped: Uint8Array;
   /** By row: the cells still to fill, or 0 once the row has ended. */
   readonly #unfilled: Uint16Array;
   readonly #salvaged = new Map<number, number>();
-  #putOff: { rows: number[]; task: number }[] = [];
+  #putOff: { rows: number[]; filler: number }[] = [];
   #admitted = 0;
   #inFlight = 0;
   #closed = false;
   #stopListening = (): void => {};
 
   constructor(options: ScheduleOptions<Cell>, resolve: () => void) {
-    const { tasks, rows } = options;
-    const producers = producersOf(tasks, inputsOf);
+    const { fillers, rows } = options;
+    const producers = producersOf(fillers, inputsOf);
     this.#options = options;
     this.#resolve = resolve;
-    this.#width = tasks.length;
-    this.#roots = [...tasks.keys()].filter((task) => producers[task]?.length === 0);
-    this.#dependents = tasks.map(() => []);
-    producers.forEach((sources, task) => sources.forEach((source) => this.#dependents[source]?.push(task)));
-    this.#skipSources = producersOf(tasks, (task) => (task.propagatesSkip ? task.requires : []));
-    this.#missing = new Int16Array(rows.length * tasks.length);
+    this.#width = fillers.length;
+    this.#roots = [...fillers.keys()].filter((filler) => producers[filler]?.length === 0);
+    this.#dependents = fillers.map(() => []);
+    producers.forEach((sources, filler) => sources.forEach((source) => this.#dependents[source]?.push(filler)));
+    this.#skipSources = producersOf(fillers, (filler) => (filler.propagatesSkip ? filler.requires : []));
+    this.#missing = new Int16Array(rows.length * fillers.length);
     const inputCounts = Int16Array.from(producers, (sources) => sources.length);
-    for (const row of rows.keys()) this.#missing.set(inputCounts, row * tasks.length);
-    this.#skipped = new Uint8Array(rows.length * tasks.length);
-    // Admission counts as one more cell, so that a row with no tasks ends too.
-    this.#unfilled = new Uint16Array(rows.length).fill(tasks.length + 1);
-    tasks.forEach((task, index) => {
-      if (task.mode !== 'group') return;
-      this.#gatherings.set(index, { task: index, size: task.size, members: [], expected: rows.length });
+    for (const row of rows.keys()) this.#missing.set(inputCounts, row * fillers.length);
+    this.#skipped = new Uint8Array(rows.length * fillers.length);
+    // Admission counts as one more cell, so that a row with no fillers ends too.
+    this.#unfilled = new Uint16Array(rows.length).fill(fillers.length + 1);
+    fillers.forEach((filler, index) => {
+      if (filler.mode !== 'group') return;
+      this.#gatherings.set(index, { filler: index, size: filler.size, members: [], expected: rows.length });
     });
   }
 
@@ -116,21 +116,21 @@ class Schedule<Cell> {
 
   /** Fills every free cell that can be reached before starting any that costs, so a doomed row spends nothing. */
   #advance(row: number, ready: number[]): void {
-    const { tasks, rows, beginCell, endCell } = this.#options;
+    const { fillers, rows, beginCell, endCell } = this.#options;
     const values = rows[row] as Row;
     let costly: { index: number; cell: Cell }[] | undefined;
     for (let next = 0; next < ready.length && this.#isAlive(row); next++) {
       const index = ready[next] as number;
-      const task = tasks[index] as Task<Cell>;
+      const filler = fillers[index] as Filler<Cell>;
       this.#markBegun(row, index);
       const cell = beginCell(row, index, false);
       try {
-        if (this.#isSkipped(row, index) || task.skipWhen?.(values, cell)) {
-          for (const output of task.outputs) setOwn(values, output, output === task.name ? task.skipValue : null);
+        if (this.#isSkipped(row, index) || filler.skipWhen?.(values, cell)) {
+          for (const output of filler.outputs) setOwn(values, output, output === filler.name ? filler.skipValue : null);
           this.#skipped[row * this.#width + index] = 1;
           endCell(cell, 'skipped');
-        } else if (task.mode === 'instant') {
-          setOwn(values, task.name, task.compute(values, cell));
+        } else if (filler.mode === 'instant') {
+          setOwn(values, filler.name, filler.compute(values, cell));
           endCell(cell, 'done');
         } else {
           (costly ??= []).push({ index, cell });
@@ -148,22 +148,22 @@ class Schedule<Cell> {
     }
   }
 
-  #markBegun(row: number, task: number): void {
-    if (this.#missing[row * this.#width + task] === -1) return;
-    this.#missing[row * this.#width + task] = -1;
-    const gathering = this.#gatherings.size > 0 ? this.#gatherings.get(task) : undefined;
+  #markBegun(row: number, filler: number): void {
+    if (this.#missing[row * this.#width + filler] === -1) return;
+    this.#missing[row * this.#width + filler] = -1;
+    const gathering = this.#gatherings.size > 0 ? this.#gatherings.get(filler) : undefined;
     if (gathering) gathering.expected--;
   }
 
-  #isSkipped(row: number, task: number): boolean {
-    for (const source of this.#skipSources[task] as number[]) {
+  #isSkipped(row: number, filler: number): boolean {
+    for (const source of this.#skipSources[filler] as number[]) {
       if (this.#skipped[row * this.#width + source] === 1) return true;
     }
     return false;
   }
 
-  #release(row: number, task: number, ready: number[]): void {
-    for (const dependent of this.#dependents[task] as number[]) {
+  #release(row: number, filler: number, ready: number[]): void {
+    for (const dependent of this.#dependents[filler] as number[]) {
       if (--(this.#missing[row * this.#width + dependent] as number) === 0) ready.push(dependent);
     }
     this.#countFilled(row);
@@ -186,22 +186,22 @@ class Schedule<Cell> {
   }
 
   async #generate(members: Member<Cell>[], index: number): Promise<void> {
-    const { tasks, rows, window } = this.#options;
-    const task = tasks[index] as CellTask<Cell> | GroupTask<Cell>;
+    const { fillers, rows, window } = this.#options;
+    const filler = fillers[index] as CellFiller<Cell> | GroupFiller<Cell>;
     const first = members[0] as Member<Cell>;
     let results: (Row | CellError)[] | undefined;
     let fault: unknown;
     try {
       results =
-        task.mode === 'cell'
-          ? [await task.generate(rows[first.row] as Row, first.cell)]
-          : await task.generate(
+        filler.mode === 'cell'
+          ? [await filler.generate(rows[first.row] as Row, first.cell)]
+          : await filler.generate(
               members.map(({ row }) => rows[row] as Row),
               members.map(({ cell }) => cell),
             );
     } catch (error) {
       fault = error;
-      await Promise.resolve(); // A task that throws at once must not settle inside the loop that started it.
+      await Promise.resolve(); // A filler that throws at once must not settle inside the loop that started it.
     }
     if (this.#closed) return;
     if (results) members.forEach((member, at) => this.#settle(member, index, results[at] as Row | CellError));
@@ -213,10 +213,10 @@ class Schedule<Cell> {
 
   #settle(member: Member<Cell>, index: number, result: Row | CellError): void {
     if (result instanceof CellError) return this.#fail([member], index, result);
-    const { tasks, rows, endCell } = this.#options;
+    const { fillers, rows, endCell } = this.#options;
     endCell(member.cell, 'done');
     if (!this.#isAlive(member.row)) return;
-    for (const output of (tasks[index] as Task<Cell>).outputs) {
+    for (const output of (fillers[index] as Filler<Cell>).outputs) {
       setOwn(rows[member.row] as Row, output, getOwn(result, output) ?? null);
     }
     const ready: number[] = [];
@@ -225,7 +225,7 @@ class Schedule<Cell> {
   }
 
   #fail(members: Member<Cell>[], index: number, error: unknown): void {
-    const { tasks, endCell, onFault } = this.#options;
+    const { fillers, endCell, onFault } = this.#options;
     const isRowFault = error instanceof CellError;
     if (!isRowFault && !(error instanceof Interrupted)) onFault(error);
     const again: number[] = [];
@@ -238,15 +238,15 @@ class Schedule<Cell> {
         again.push(row);
       } else {
         endCell(cell, error);
-        this.#endRow(row, { state: 'failed', column: (tasks[index] as Task<Cell>).name, error });
+        this.#endRow(row, { state: 'failed', column: (fillers[index] as Filler<Cell>).name, error });
       }
     }
-    if (again.length > 0) this.#putOff.push({ rows: again, task: index });
+    if (again.length > 0) this.#putOff.push({ rows: again, filler: index });
   }
 
-  #earnsSalvage(row: number, task: number): boolean {
-    const rounds = this.#salvaged.get(row * this.#width + task) ?? 0;
-    this.#salvaged.set(row * this.#width + task, rounds + 1);
+  #earnsSalvage(row: number, filler: number): boolean {
+    const rounds = this.#salvaged.get(row * this.#width + filler) ?? 0;
+    this.#salvaged.set(row * this.#width + filler, rounds + 1);
     return rounds < SALVAGE_ROUNDS;
   }
 
@@ -255,16 +255,16 @@ class Schedule<Cell> {
     for (const gathering of this.#gatherings.values()) {
       const { members, size } = gathering;
       while (members.length >= size || (members.length > 0 && gathering.expected === 0)) {
-        this.#dispatch(members.sort((a, b) => a.row - b.row).splice(0, size), gathering.task);
+        this.#dispatch(members.sort((a, b) => a.row - b.row).splice(0, size), gathering.filler);
       }
     }
     if (this.#inFlight > 0 || this.#admitted < this.#options.rows.length) return;
     const putOff = this.#putOff;
     this.#putOff = [];
-    for (const { rows, task } of putOff) {
+    for (const { rows, filler } of putOff) {
       this.#dispatch(
-        rows.map((row) => ({ row, cell: this.#options.beginCell(row, task, true) })),
-        task,
+        rows.map((row) => ({ row, cell: this.#options.beginCell(row, filler, true) })),
+        filler,
       );
     }
     if (this.#inFlight === 0) this.#close();
@@ -278,7 +278,7 @@ class Schedule<Cell> {
   #endRow(row: number, end: RowEnd): void {
     if (!this.#isAlive(row)) return;
     this.#unfilled[row] = 0;
-    for (const task of this.#gatherings.keys()) this.#markBegun(row, task);
+    for (const filler of this.#gatherings.keys()) this.#markBegun(row, filler);
     this.#options.endRow(row, end);
   }
 

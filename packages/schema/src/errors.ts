@@ -63,7 +63,7 @@ export class StoreError extends FanmillError {
   }
 }
 
-/** A run that ended with nothing to return. It carries the full account. */
+/** A run that ended with nothing to return. It carries the full result. */
 export class RunError extends FanmillError {
   override readonly name: string = 'RunError';
   readonly result: Result;

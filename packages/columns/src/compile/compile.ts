@@ -1,5 +1,5 @@
 import type { Field } from '#base';
-import { orderTasks } from '#scheduler';
+import { orderFillers } from '#scheduler';
 import { type ColumnConfig, type Config, InvalidJobError } from '#schema';
 import type { Column, CompileContext, CompiledConfig } from '../column.ts';
 import { warnOfIgnoredFields } from './ignored-fields.ts';
@@ -87,7 +87,7 @@ async function samplersOf(whole: ConfigScope, entries: Entry[]): Promise<Map<Col
   }
 }
 
-/** A column with a problem has no task, but still has its place in the graph. */
+/** A column with a problem has no filler, but still has its place in the graph. */
 async function compileColumn(
   { config, scope }: Entry<Generated>,
   names: ColumnNames,
@@ -145,7 +145,7 @@ async function draftOf(config: Generated, scope: ColumnScope): Promise<Draft | n
 }
 
 function checkForCycle(graph: Edges[], entries: Entry[]): void {
-  const order = orderTasks(graph);
+  const order = orderFillers(graph);
   if (!('cycle' in order)) return;
   const cycle = [...new Set(order.cycle)];
   const loop = [...cycle, cycle[0]].map((name) => `"${name}"`).join(' → ');

@@ -5,7 +5,7 @@ import { describeThrown } from '../error-place.ts';
 import type { CallbackPlugin } from '../plugins.ts';
 import { Findings } from './findings.ts';
 import { missingPlugin } from './missing-plugin.ts';
-import { Reshaper } from './reshape.ts';
+import { Courier } from './courier.ts';
 import { stagePath } from './stage-path.ts';
 
 interface Traced<T> {
@@ -27,14 +27,14 @@ type Ticket = Traced<unknown> & { used: boolean };
 
 async function* select(
   plugin: CallbackPlugin,
-  reshaper: Reshaper<Ticket>,
+  courier: Courier<Ticket>,
   rows: AsyncIterable<Traced<unknown>>,
   info: StageInfo,
 ): AsyncGenerator<PlainRow> {
   const readErrors: unknown[] = [];
   async function* send(): AsyncGenerator<PlainRow> {
     try {
-      for await (const { row, origin } of rows) yield reshaper.send(row, { row, origin, used: false });
+      for await (const { row, origin } of rows) yield courier.send(row, { row, origin, used: false });
     } catch (error) {
       readErrors.push(error);
       throw error;
@@ -44,7 +44,7 @@ async function* select(
   try {
     yield* await plugin.select(sent, { ...info });
   } catch (error) {
-    if (readErrors.length === 0) throw reshaper.halt(`threw ${describeThrown(error)}, or did not return rows.`, error);
+    if (readErrors.length === 0) throw courier.halt(`threw ${describeThrown(error)}, or did not return rows.`, error);
   } finally {
     await sent.return(undefined);
   }
@@ -60,22 +60,22 @@ export function compileCallback(name: string, inputFields: readonly Field[], con
   }
   const findings = new Findings(context);
   const subject = `The callback "${name}"`;
-  const reshaper = new Reshaper<Ticket>(subject, plugin, inputFields, path, findings);
-  if (reshaper.fields.length === 0) findings.lackingColumn(path, `${subject} removes every column. Keep at least one.`);
+  const courier = new Courier<Ticket>(subject, plugin, inputFields, path, findings);
+  if (courier.fields.length === 0) findings.lackingColumn(path, `${subject} removes every column. Keep at least one.`);
   if (findings.problems.length > 0) throw new InvalidJobError(findings.problems);
   return {
-    fields: reshaper.fields,
+    fields: courier.fields,
     async *run<T>(rows: AsyncIterable<Traced<T>>, info: StageInfo) {
-      for await (const returned of select(plugin, reshaper, rows, info)) {
-        const ticket = reshaper.originOf(returned);
+      for await (const returned of select(plugin, courier, rows, info)) {
+        const ticket = courier.originOf(returned);
         if (!ticket)
-          throw reshaper.halt(
+          throw courier.halt(
             'gave a row that matches no input row. Give the rows themselves, or copies made with {...row}.',
           );
         if (ticket.used)
-          throw reshaper.halt('gave the same row twice. To repeat rows, raise num_records in the next stage.');
+          throw courier.halt('gave the same row twice. To repeat rows, raise num_records in the next stage.');
         ticket.used = true;
-        yield { row: reshaper.receive(returned, ticket.row), origin: ticket.origin as T };
+        yield { row: courier.receive(returned, ticket.row), origin: ticket.origin as T };
       }
     },
   };

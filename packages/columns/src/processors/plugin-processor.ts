@@ -5,25 +5,25 @@ import { describeThrown } from '../error-place.ts';
 import type { Plugins } from '../plugins.ts';
 import type { Findings } from './findings.ts';
 import { missingPlugin } from './missing-plugin.ts';
-import { Reshaper } from './reshape.ts';
+import { Courier } from './courier.ts';
 import type { Step } from './step.ts';
 
-function matchToInput(returned: unknown, input: OutputRows, reshaper: Reshaper<number>): OutputRows {
-  if (!Array.isArray(returned)) throw reshaper.halt('must return the list of rows to keep.');
+function matchToInput(returned: unknown, input: OutputRows, courier: Courier<number>): OutputRows {
+  if (!Array.isArray(returned)) throw courier.halt('must return the list of rows to keep.');
   if (returned.length > input.rows.length)
-    throw reshaper.halt('returned more rows than it was given. It may only keep or remove rows.');
+    throw courier.halt('returned more rows than it was given. It may only keep or remove rows.');
   const output: OutputRows = { rows: [], sources: [] };
   let previous = -1;
   for (const [index, row] of returned.entries()) {
-    const origin = reshaper.originOf(row) ?? (returned.length === input.rows.length ? index : undefined);
+    const origin = courier.originOf(row) ?? (returned.length === input.rows.length ? index : undefined);
     if (origin === undefined) {
-      throw reshaper.halt(
+      throw courier.halt(
         'removed rows and rebuilt the rest, so they match no input row. Return the rows given, or copies made with {...row}.',
       );
     }
     if (origin <= previous || origin >= input.rows.length)
-      throw reshaper.halt('repeated or reordered rows. It may only keep or remove them.');
-    output.rows.push(reshaper.receive(row as PlainRow, input.rows[origin] as Row));
+      throw courier.halt('repeated or reordered rows. It may only keep or remove them.');
+    output.rows.push(courier.receive(row as PlainRow, input.rows[origin] as Row));
     output.sources.push(input.sources[origin] as number);
     previous = origin;
   }
@@ -44,17 +44,17 @@ export function pluginProcessor(
     findings.problem(at, missingPlugin('processors', name, plugins));
     return { fields: input };
   }
-  const reshaper = new Reshaper<number>(`The processor "${config.name}"`, plugin, input, at, findings);
+  const courier = new Courier<number>(`The processor "${config.name}"`, plugin, input, at, findings);
   const change = async (batch: OutputRows): Promise<OutputRows> => {
     if (batch.rows.length === 0) return batch;
-    const sent = batch.rows.map((row, index) => reshaper.send(row, index));
+    const sent = batch.rows.map((row, index) => courier.send(row, index));
     let returned: unknown;
     try {
       returned = await plugin.process(sent, { params: structuredClone(config.processor_params ?? {}) });
     } catch (error) {
-      throw reshaper.halt(`threw ${describeThrown(error)}.`, error);
+      throw courier.halt(`threw ${describeThrown(error)}.`, error);
     }
-    return matchToInput(returned, batch, reshaper);
+    return matchToInput(returned, batch, courier);
   };
-  return { fields: reshaper.fields, change };
+  return { fields: courier.fields, change };
 }

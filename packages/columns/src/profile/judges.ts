@@ -1,7 +1,7 @@
 import type { PlainRow, PlainValue } from '#base';
 import { MISSING } from './numbers.ts';
 import type { ScoreSketch } from './scores.ts';
-import { describeTally, histogramOf } from './tally.ts';
+import { describeFrequencies, histogramOf } from './frequencies.ts';
 
 /** One judge column, in the shape of Data Designer's judge score profiler. */
 export function judgeProfile(column: string, scores: readonly ScoreSketch[], summaries: PlainRow): PlainRow {
@@ -12,7 +12,7 @@ export function judgeProfile(column: string, scores: readonly ScoreSketch[], sum
     summaries,
     score_distributions: {
       distribution_types: byScore(({ tally }) => (tally?.length ? 'categorical' : 'unknown')),
-      distributions: byScore(({ tally }) => describeTally(tally) ?? MISSING),
+      distributions: byScore(({ tally }) => describeFrequencies(tally) ?? MISSING),
       histograms: byScore(({ tally }) => (tally ? histogramOf(tally) : MISSING)),
     },
   };

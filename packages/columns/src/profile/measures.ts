@@ -1,7 +1,7 @@
 /** Cells as numbers, text and categories. */
 import { asText, type Value, WholeFloat } from '#base';
 import { type NumbersSketch, sketchNumbers } from './numbers.ts';
-import type { Category } from './tally.ts';
+import type { Category } from './frequencies.ts';
 
 export function sketchMeasures<T>(values: readonly T[], measure: (value: T) => number): NumbersSketch | null {
   const numbers = new Float64Array(values.length);

@@ -5,7 +5,7 @@ import { mergeNumbers } from './numbers.ts';
 import { mergeScores } from './scores.ts';
 import type { ColumnSketch } from './sketch.ts';
 import { type Merged, statisticsOf } from './statistics.ts';
-import { mergeTallies } from './tally.ts';
+import { mergeFrequencies } from './frequencies.ts';
 import { describeValues, mergeValues, type ValuesSketch } from './values.ts';
 
 function mergeInto(column: Merged, sketch: ColumnSketch): void {
@@ -14,7 +14,7 @@ function mergeInto(column: Merged, sketch: ColumnSketch): void {
   if (sketch.numbers) column.numbers = mergeNumbers(column.numbers ?? null, sketch.numbers);
   if (sketch.tokens) column.tokens = mergeNumbers(column.tokens ?? null, sketch.tokens);
   if (sketch.input_tokens) column.input_tokens = mergeNumbers(column.input_tokens ?? null, sketch.input_tokens);
-  if (column.tally) column.tally = mergeTallies(column.tally, sketch.tally ?? null);
+  if (column.tally) column.tally = mergeFrequencies(column.tally, sketch.tally ?? null);
   if (column.valid !== undefined) column.valid += sketch.valid ?? 0;
   const { values } = sketch;
   column.values = values && column.values?.map((one, index) => mergeValues(one, values[index] as ValuesSketch));

@@ -1,6 +1,6 @@
 import { getOwn, isRow, type Value } from '#base';
 import { hashNumber } from './hash.ts';
-import { mergeTallies, type Tally, tallyOf } from './tally.ts';
+import { mergeFrequencies, type Frequencies, frequenciesOf } from './frequencies.ts';
 
 const LONGEST_REASONING = 400;
 /** The sample is full as long as about one position in this many became a row. */
@@ -9,7 +9,7 @@ const SPARSEST = 16;
 export type Sample = { rank: number; score: string; reasoning: string };
 
 /** One score of a judge column. Its samples are the `sample_size` rows whose positions hash lowest. */
-export type ScoreSketch = { name: string; tally: Tally; sample_size: number; samples: Sample[] };
+export type ScoreSketch = { name: string; tally: Frequencies; sample_size: number; samples: Sample[] };
 
 function lowest(samples: Sample[], size: number): Sample[] {
   return samples.sort((a, b) => a.rank - b.rank).slice(0, size);
@@ -43,7 +43,7 @@ export function sketchScore(
       samples.push({ rank, score, reasoning: shortened(reasoning) });
     }
   });
-  return { name, tally: tallyOf(scores), sample_size: sampleSize, samples: lowest(samples, sampleSize) };
+  return { name, tally: frequenciesOf(scores), sample_size: sampleSize, samples: lowest(samples, sampleSize) };
 }
 
 function shortened(text: string): string {
@@ -54,5 +54,9 @@ function shortened(text: string): string {
 
 export function mergeScores(a: ScoreSketch, b: ScoreSketch | undefined): ScoreSketch {
   if (!b) return a;
-  return { ...a, tally: mergeTallies(a.tally, b.tally), samples: lowest([...a.samples, ...b.samples], a.sample_size) };
+  return {
+    ...a,
+    tally: mergeFrequencies(a.tally, b.tally),
+    samples: lowest([...a.samples, ...b.samples], a.sample_size),
+  };
 }

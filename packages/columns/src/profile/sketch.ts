@@ -7,7 +7,7 @@ import { hashValue } from './hash.ts';
 import { categoryOf, numberOf, sketchMeasures } from './measures.ts';
 import type { NumbersSketch } from './numbers.ts';
 import { type ScoreSketch, sketchScore } from './scores.ts';
-import { type Tally, tallyOf } from './tally.ts';
+import { type Frequencies, frequenciesOf } from './frequencies.ts';
 import { sketchValues, type ValuesSketch } from './values.ts';
 
 const BYTES_PER_TOKEN = 4;
@@ -28,7 +28,7 @@ export type ColumnSketch = {
   nulls: number;
   distinct: DistinctSketch;
   numbers?: NumbersSketch | null;
-  tally?: Tally;
+  tally?: Frequencies;
   tokens?: NumbersSketch | null;
   input_tokens?: NumbersSketch | null;
   valid?: number;
@@ -75,7 +75,7 @@ function detailsOf(config: ColumnConfig, values: readonly Value[]): Partial<Colu
     return { tokens: sketchMeasures(values, (value) => tokensIn(Buffer.byteLength(asText(value)))) };
   }
   if (config.column_type !== 'sampler' || NOT_DESCRIBED.has(config.sampler_type)) return {};
-  if (config.sampler_type.endsWith('category')) return { tally: tallyOf(values.map(categoryOf)) };
+  if (config.sampler_type.endsWith('category')) return { tally: frequenciesOf(values.map(categoryOf)) };
   return { numbers: sketchMeasures(values, numberOf) };
 }
 

@@ -2,7 +2,7 @@ import type { PlainRow } from '#base';
 import { DISTINCT_ERROR, type Distinct } from './distinct.ts';
 import { describeNumbers, MISSING } from './numbers.ts';
 import type { ColumnSketch } from './sketch.ts';
-import { describeTally } from './tally.ts';
+import { describeFrequencies } from './frequencies.ts';
 
 /** A column's sketches so far. */
 export type Merged = Omit<ColumnSketch, 'distinct'> & { distinct: Distinct };
@@ -18,7 +18,7 @@ function uniqueCount({ label, records, nulls, distinct }: Merged): number {
 function distributionOf({ label, numbers, tally }: Merged): PlainRow {
   if (label.column_type !== 'sampler') return {};
   if (numbers === undefined && tally === undefined) return { distribution_type: 'other', distribution: null };
-  const distribution = numbers ? describeNumbers(numbers) : describeTally(tally ?? null);
+  const distribution = numbers ? describeNumbers(numbers) : describeFrequencies(tally ?? null);
   if (!distribution) return { distribution_type: 'unknown', distribution: MISSING };
   return { distribution_type: numbers ? 'numerical' : 'categorical', distribution };
 }

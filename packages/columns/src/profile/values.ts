@@ -4,7 +4,7 @@ import type { ColumnConfig } from '#schema';
 import { declaredValues } from '../json-schema/declared-values.ts';
 import { categoryOf, numberOf, sketchMeasures } from './measures.ts';
 import { describeNumbers, mergeNumbers, type NumbersSketch } from './numbers.ts';
-import { type Category, histogramOf, mergeTallies, type Tally, tallyOf } from './tally.ts';
+import { type Category, histogramOf, mergeFrequencies, type Frequencies, frequenciesOf } from './frequencies.ts';
 
 /** The others have figures of their own, or nothing to count. */
 const DESCRIBED = new Set(['expression', 'custom', 'llm-text', 'llm-structured']);
@@ -24,7 +24,7 @@ export type ValuesSketch = {
   name: string;
   /** Its type or its schema lists its values. */
   is_closed: boolean;
-  tally: Tally;
+  tally: Frequencies;
   numbers: NumbersSketch | null;
 };
 
@@ -39,14 +39,14 @@ export function sketchValues(config: ColumnConfig, type: FieldType, cells: reado
       return {
         name: config.name + path.map((step) => (step === ITEM ? '[]' : `.${step}`)).join(''),
         is_closed,
-        tally: is_closed ? tallyOf(values.map(categoryOf)) : fewLabels(values),
+        tally: is_closed ? frequenciesOf(values.map(categoryOf)) : fewLabels(values),
         numbers: isNumeric ? sketchMeasures(values, numberOf) : null,
       };
     });
 }
 
 export function mergeValues(a: ValuesSketch, b: ValuesSketch): ValuesSketch {
-  const tally = mergeTallies(a.tally, b.tally);
+  const tally = mergeFrequencies(a.tally, b.tally);
   const isFew = a.is_closed || (tally?.length ?? 0) <= MOST_LABELS;
   return { ...a, tally: isFew ? tally : null, numbers: mergeNumbers(a.numbers, b.numbers) };
 }
@@ -72,11 +72,11 @@ function stepInto(values: readonly Value[], step: Path[number]): Value[] {
 }
 
 /** Gives up at the first sign of free text, so that most columns cost a few steps. */
-function fewLabels(values: readonly Value[]): Tally {
+function fewLabels(values: readonly Value[]): Frequencies {
   const labels = new Set<Category>();
   for (const value of values) {
     if (typeof value === 'string' && value.length > LONGEST_LABEL) return null;
     if (labels.add(categoryOf(value)).size > MOST_LABELS) return null;
   }
-  return tallyOf(values.map(categoryOf));
+  return frequenciesOf(values.map(categoryOf));
 }

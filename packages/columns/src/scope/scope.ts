@@ -1,5 +1,5 @@
 import { type Field, pickCells, type Row, suggest } from '#base';
-import type { CellTask, GroupTask, InstantTask } from '#scheduler';
+import type { CellFiller, GroupFiller, InstantFiller } from '#scheduler';
 import { CellError, type Config, type ModelConfig, type Problem, type Warning } from '#schema';
 import {
   type CompileOptions,
@@ -18,9 +18,9 @@ type GenerationType = ModelConfig['inference_parameters']['generation_type'];
 /** What a column type makes of its config. The rest of a `Column` is gathered by its scope. */
 export type Draft = { fields: Field[]; journalled?: boolean; imageInputs?: string[] } & Pick<Column, 'promptBytes'> &
   (
-    | Pick<InstantTask<Cell>, 'mode' | 'compute'>
-    | Pick<CellTask<Cell>, 'mode' | 'generate'>
-    | Pick<GroupTask<Cell>, 'mode' | 'size' | 'generate'>
+    | Pick<InstantFiller<Cell>, 'mode' | 'compute'>
+    | Pick<CellFiller<Cell>, 'mode' | 'generate'>
+    | Pick<GroupFiller<Cell>, 'mode' | 'size' | 'generate'>
   );
 
 export type RenderCell = Pick<Cell, 'random' | 'warn'>;

@@ -16,7 +16,7 @@ export function scoreLines(score: Score, look: Look): string[] {
   const columns = Object.entries(score.columns).flatMap(([name, column]) => [
     '',
     `${paint('bold', oneLine(name))} against ${oneLine(column.truth)}: ${accuracyText(column)}`,
-    `  ${tally(column)}`,
+    `  ${rightAndWrong(column)}`,
     ...section('Classes', classTable(column, paint), paint),
     ...section(
       'Confusion: a line for each label, a column for what the run said',
@@ -78,7 +78,7 @@ function verdict(
   return `${split} ${meaning} (exact sign test, p ${p_value < 0.001 ? '< 0.001' : `= ${p_value.toFixed(3)}`}).`;
 }
 
-function tally({ right, wrong, lost }: ColumnScore): string {
+function rightAndWrong({ right, wrong, lost }: ColumnScore): string {
   return `${grouped(right)} right, ${grouped(wrong)} wrong and ${grouped(lost)} lost, of ${counted(right + wrong + lost, 'row')}`;
 }
 

@@ -14,7 +14,7 @@ const STATUS_STYLES: Record<Result['status'], Style> = {
 };
 const STATES = ['produced', 'failed', 'rejected', 'filtered', 'cancelled'] as const;
 
-/** A run's account for a person: the ledger, then losses by column and kind, attempts, usage and warnings. */
+/** A run's result for a person: the ledger, then losses by column and kind, attempts, usage and warnings. */
 export async function summary({ result, handle }: EndedRun, look: Look): Promise<string[]> {
   const { paint } = look;
   const troubles = result.losses.length + result.warnings.length > 0 ? await import('./troubles.ts') : null;

@@ -137,6 +137,6 @@ function envOf({ secrets }: Place): NodeJS.ProcessEnv {
 /** Python raises the error of the same name. */
 function refusalOf(error: unknown): Refusal {
   const name = error instanceof ResumeMismatchError ? 'ResumeMismatchError' : error instanceof Error && error.name;
-  const account = error instanceof RunError && { result: error.result, location: error.location };
-  return new Refusal({ name, ...errorDocument(error).error, ...account });
+  const ended = error instanceof RunError && { result: error.result, location: error.location };
+  return new Refusal({ name, ...errorDocument(error).error, ...ended });
 }

@@ -40,7 +40,7 @@ async function firstRows(handle: RunHandle, stage: string | undefined): Promise<
       if (rows.push(...page.slice(0, SAMPLE_ROWS - rows.length)) === SAMPLE_ROWS) break;
     }
   } catch (error) {
-    // The account of a run is most wanted when something is wrong with it.
+    // The report of a run is most wanted when something is wrong with it.
     if (error instanceof DamagedRunError || error instanceof StoreError) return error;
     throw error;
   }

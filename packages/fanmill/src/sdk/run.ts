@@ -25,7 +25,7 @@ export interface Profile {
   column_profiles: PlainRow[];
 }
 
-/** A run's data set and its account. Nothing here calls a model. */
+/** A run's data set and its result. Nothing here calls a model. */
 export interface Run {
   /** As it stood when the run ended, or was opened. */
   readonly result: Result;

@@ -25,7 +25,7 @@ export interface ComparedStage {
   definitions: Definition[];
 }
 
-interface ColumnTally {
+interface ComparedColumn {
   result: StageDiff['columns'][string];
   /** Undefined for a column of the seed, or one that a processor adds. */
   maker: Definition | undefined;
@@ -35,7 +35,7 @@ interface ColumnTally {
 export class Comparison {
   readonly #rows = { added: 0, removed: 0, changed: 0, same: 0 };
   readonly #lost: StageDiff['lost_only_in'] = { a: { count: 0, examples: [] }, b: { count: 0, examples: [] } };
-  readonly #columns = new Map<string, ColumnTally>();
+  readonly #columns = new Map<string, ComparedColumn>();
   readonly #shifts = new Shifts();
 
   constructor(a: ComparedStage, b: ComparedStage) {
@@ -65,13 +65,13 @@ export class Comparison {
 
   #compare(a: ComparedRow, b: ComparedRow): (ChangedCell & { column: string })[] {
     const changed: (ChangedCell & { column: string })[] = [];
-    for (const [column, tally] of this.#columns) {
-      const { result } = tally;
+    for (const [column, compared] of this.#columns) {
+      const { result } = compared;
       const was = result.only_in === 'b' ? null : (getOwn(a.values, column) ?? null);
       const is = result.only_in === 'a' ? null : (getOwn(b.values, column) ?? null);
       if (!result.only_in) this.#shifts.add(column, was, is);
       if (isSame(was, is)) continue;
-      const cell = { ...nameOf(b), a: toPlain(was), b: toPlain(is), cause: causeOf(tally, a, b) };
+      const cell = { ...nameOf(b), a: toPlain(was), b: toPlain(is), cause: causeOf(compared, a, b) };
       if (result.changed++ < EXAMPLES) result.examples.push(cell);
       result.why[cell.cause]++;
       changed.push({ column, ...cell });
@@ -90,7 +90,7 @@ function nameOf({ id, position }: ComparedRow): RowName {
   return { seed_record_id: toPlain(id), seed_row_index: position };
 }
 
-function causeOf({ result, maker }: ColumnTally, a: ComparedRow, b: ComparedRow): ChangeCause {
+function causeOf({ result, maker }: ComparedColumn, a: ComparedRow, b: ComparedRow): ChangeCause {
   if (result.only_in || result.edited.length > 0) return 'definition';
   if (!maker) return 'inputs';
   const reads = [...maker.reads, ...(maker.gate?.reads ?? [])];

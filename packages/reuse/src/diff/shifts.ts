@@ -7,7 +7,7 @@ const DEEPEST = 3;
 /** A column of JSON can have any number of fields. */
 const MOST_PATHS = 200;
 
-interface Tally {
+interface Spread {
   isChanged: boolean;
   /** Null once it has proved to hold more than a few short values. */
   counts: Map<string, [number, number]> | null;
@@ -17,7 +17,7 @@ interface Tally {
 
 /** Follows the categories and numbers in the cells of rows that two runs share. */
 export class Shifts {
-  readonly #tallies = new Map<string, Tally>();
+  readonly #spreads = new Map<string, Spread>();
 
   add(path: string, a: Value, b: Value, depth = 1): void {
     if (isRow(a) || isRow(b)) {
@@ -27,14 +27,14 @@ export class Shifts {
         this.add(`${path}.${key}`, left.get(key) ?? null, right.get(key) ?? null, depth + 1);
       }
     } else if (!Array.isArray(a) && !Array.isArray(b)) {
-      const tally = this.#tallyOf(path, depth);
-      if (tally?.counts || tally?.numbers) count(tally, scalarOf(a, path), scalarOf(b, path));
+      const spread = this.#spreadOf(path, depth);
+      if (spread?.counts || spread?.numbers) count(spread, scalarOf(a, path), scalarOf(b, path));
     }
   }
 
   /** Only those that moved. */
   list(): Shift[] {
-    return [...this.#tallies].flatMap(([path, { isChanged, counts, numbers }]) => {
+    return [...this.#spreads].flatMap(([path, { isChanged, counts, numbers }]) => {
       const meanOf = (side: 0 | 1): number => (numbers?.sums[side] ?? 0) / (numbers?.counts[side] ?? 0);
       const mean = Number.isFinite(meanOf(0) + meanOf(1)) ? { a: meanOf(0), b: meanOf(1) } : null;
       // In a few rows, free text has few values too, but none that comes up twice.
@@ -46,11 +46,11 @@ export class Shifts {
     });
   }
 
-  #tallyOf(path: string, depth: number): Tally | undefined {
-    if (!this.#tallies.has(path) && (depth === 1 || this.#tallies.size < MOST_PATHS)) {
-      this.#tallies.set(path, { isChanged: false, counts: new Map(), numbers: { sums: [0, 0], counts: [0, 0] } });
+  #spreadOf(path: string, depth: number): Spread | undefined {
+    if (!this.#spreads.has(path) && (depth === 1 || this.#spreads.size < MOST_PATHS)) {
+      this.#spreads.set(path, { isChanged: false, counts: new Map(), numbers: { sums: [0, 0], counts: [0, 0] } });
     }
-    return this.#tallies.get(path);
+    return this.#spreads.get(path);
   }
 }
 
@@ -62,21 +62,22 @@ function scalarOf(value: Value, path: string): Scalar {
   return isScore ? Number(value) : (toPlain(value) as Scalar);
 }
 
-function count(tally: Tally, a: Scalar, b: Scalar): void {
-  tally.isChanged ||= !Object.is(a, b);
+function count(spread: Spread, a: Scalar, b: Scalar): void {
+  spread.isChanged ||= !Object.is(a, b);
   for (const side of [0, 1] as const) {
     const value = side === 0 ? a : b;
-    if (tally.counts) {
+    if (spread.counts) {
       const label = String(value);
-      const sides = tally.counts.get(label) ?? [0, 0];
+      const sides = spread.counts.get(label) ?? [0, 0];
       sides[side]++;
-      if (tally.counts.set(label, sides).size > MOST_CATEGORIES || label.length > LONGEST_CATEGORY) tally.counts = null;
+      if (spread.counts.set(label, sides).size > MOST_CATEGORIES || label.length > LONGEST_CATEGORY)
+        spread.counts = null;
     }
-    if (value === null || !tally.numbers) continue;
-    if (typeof value !== 'number') tally.numbers = null;
+    if (value === null || !spread.numbers) continue;
+    if (typeof value !== 'number') spread.numbers = null;
     else {
-      tally.numbers.sums[side] += value;
-      tally.numbers.counts[side]++;
+      spread.numbers.sums[side] += value;
+      spread.numbers.counts[side]++;
     }
   }
 }

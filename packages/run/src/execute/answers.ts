@@ -1,22 +1,22 @@
 import { getOwn, type Row, stringifyJson } from '#base';
 import type { Column } from '#columns';
-import type { GroupTask, Task } from '#scheduler';
+import type { GroupFiller, Filler } from '#scheduler';
 import { CellError } from '#schema';
 import type { BatchCell } from './cell.ts';
 import { digestOf } from './journal.ts';
 
 /**
- * A place that may already hold a cell's value. It wraps a column's task, which then computes only the cells that the
+ * A place that may already hold a cell's value. It wraps a column's filler, which then computes only the cells that the
  * source can't answer.
  */
-export type AnswerSource = (task: Task<BatchCell>, column: Column) => Task<BatchCell>;
+export type AnswerSource = (filler: Filler<BatchCell>, column: Column) => Filler<BatchCell>;
 
 /** A group's results: the `known` ones, and for the other rows what `generate` makes. */
 export async function generateRest(
   rows: Row[],
   cells: BatchCell[],
   known: (Row | null)[],
-  generate: GroupTask<BatchCell>['generate'],
+  generate: GroupFiller<BatchCell>['generate'],
 ): Promise<(Row | CellError)[]> {
   const isOpen = (_: unknown, at: number): boolean => known[at] === null;
   const made = known.includes(null) ? await generate(rows.filter(isOpen), cells.filter(isOpen)) : [];
@@ -30,17 +30,17 @@ export function questionOf(column: Column, row: Row): string {
 }
 
 /** Replays the whole cells of plugins and validators. A model's replies are replayed one by one, by `BatchCell`. */
-export function fromJournal(task: Task<BatchCell>, column: Column): Task<BatchCell> {
-  if (!column.journalled || task.mode === 'instant') return task;
+export function fromJournal(filler: Filler<BatchCell>, column: Column): Filler<BatchCell> {
+  if (!column.journalled || filler.mode === 'instant') return filler;
   const question = (row: Row): string => questionOf(column, row);
-  if (task.mode === 'cell') {
+  if (filler.mode === 'cell') {
     return {
-      ...task,
-      generate: (row: Row, cell: BatchCell) => cell.remember(question(row), () => task.generate(row, cell)),
+      ...filler,
+      generate: (row: Row, cell: BatchCell) => cell.remember(question(row), () => filler.generate(row, cell)),
     };
   }
   return {
-    ...task,
+    ...filler,
     async generate(rows: Row[], cells: BatchCell[]) {
       const asked = cells.map((cell, at) => {
         const key = digestOf(question(rows[at] as Row));
@@ -49,7 +49,7 @@ export function fromJournal(task: Task<BatchCell>, column: Column): Task<BatchCe
       const open = asked.filter(({ result }) => result === undefined);
       if (open[0]) {
         open[0].cell.checkWanted();
-        const made = await task.generate(
+        const made = await filler.generate(
           open.map(({ row }) => row),
           open.map(({ cell }) => cell),
         );

@@ -5,6 +5,7 @@ import type { Store } from '#store';
 import { damaged, decode, IF_ABSENT } from '../records/io.ts';
 import { openingKey } from '../records/layout.ts';
 import { type OpenRound, type State, wavesOut } from '../records/state.ts';
+import { mapOf } from '../records/wave.ts';
 
 const MOST_CONFLICTS = 200;
 const RECENT_WRITES = 200;
@@ -23,8 +24,9 @@ export function hasBudget(budget: Budget | null): budget is Budget {
   return budget !== null && (budget.max_total_tokens !== null || budget.max_cost_usd !== null);
 }
 
-function poolKey({ round, generation, sweep }: OpenRound): string {
-  return openingKey(round, generation, sweep?.number ? `budget-${sweep.number}.json` : 'budget.json');
+function poolKey(open: OpenRound): string {
+  const { number } = mapOf(open);
+  return openingKey(open.round, open.generation, number > 0 ? `budget-${number}.json` : 'budget.json');
 }
 
 function limitsOf(budget: Budget): Amount {

@@ -50,7 +50,7 @@ export function requestKey(alias: string, request: ModelRequest): string {
 export class BatchCell implements Cell {
   readonly #scope: BatchScope;
   readonly row: number;
-  readonly task: number;
+  readonly filler: number;
   readonly position: number;
   readonly draw: number;
   /** Its place in the breaker's order. Null for a salvaged cell, whose failure the breaker has counted already. */
@@ -65,17 +65,17 @@ export class BatchCell implements Cell {
   #asked: string[] | undefined;
   #corrections = 0;
 
-  constructor(scope: BatchScope, row: number, task: number, position: number, isSalvage: boolean) {
+  constructor(scope: BatchScope, row: number, filler: number, position: number, isSalvage: boolean) {
     this.#scope = scope;
     this.row = row;
-    this.task = task;
+    this.filler = filler;
     this.position = position;
     this.draw = scope.drawOf(position);
-    this.ticket = isSalvage ? null : scope.breaker.begin(task);
+    this.ticket = isSalvage ? null : scope.breaker.begin(filler);
   }
 
   get column(): string {
-    return (this.#scope.compiled.config.columns[this.task] as Column).name;
+    return (this.#scope.compiled.config.columns[this.filler] as Column).name;
   }
 
   /** Whether it needed more than an earlier run could tell it. */
@@ -88,11 +88,11 @@ export class BatchCell implements Cell {
   }
 
   random(lane = 0): Random {
-    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, this.draw, lane);
+    return randomAt(this.#scope.randomKeys[this.filler] as RandomKey, this.draw, lane);
   }
 
   sharedRandom(): Random {
-    return randomAt(this.#scope.randomKeys[this.task] as RandomKey, -1);
+    return randomAt(this.#scope.randomKeys[this.filler] as RandomKey, -1);
   }
 
   async callModel<R extends ModelRequest>(alias: string, request: R): Promise<ModelReplies[R['kind']]> {
@@ -137,7 +137,7 @@ export class BatchCell implements Cell {
   #offer(queue: CallQueue, alias: string, request: ModelRequest, key: string): Promise<void> {
     const earlier = this.#asked?.slice(0, -1) ?? [];
     const nth = earlier.filter((asked) => asked === key).length;
-    const isFromPlugin = (this.#scope.compiled.config.columns[this.task] as Column).journalled === true;
+    const isFromPlugin = (this.#scope.compiled.config.columns[this.filler] as Column).journalled === true;
     const random = this.random(earlier.length + 1);
     return queue.offer({ cell: this, alias, request, random, key, nth, earlierCalls: earlier.length, isFromPlugin });
   }

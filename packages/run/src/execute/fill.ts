@@ -1,5 +1,5 @@
 import type { Row } from '#base';
-import { runRows, type Task } from '#scheduler';
+import { runRows, type Filler } from '#scheduler';
 import { CellError, type Warning } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import type { CellCounts } from '../records/cell-counts.ts';
@@ -76,20 +76,20 @@ export async function fillRows(
   const rowAt = (row: number): WorkRow => rows[row] as WorkRow;
 
   await runRows<BatchCell>({
-    tasks: equipment.compiled.config.columns.map((column) =>
-      sources.reduce<Task<BatchCell>>((task, source) => source(task, column), column),
+    fillers: equipment.compiled.config.columns.map((column) =>
+      sources.reduce<Filler<BatchCell>>((filler, source) => source(filler, column), column),
     ),
     rows: cells,
     window: equipment.window,
     abort: control.abort,
     // A stopping run still finishes the rows whose answers it already has.
     mayBegin: (row) => faults.length === 0 && (!control.stop.aborted || journal.knows(rowAt(row).position)),
-    beginCell: (row, task, isSalvage) => new BatchCell(scope, row, task, rowAt(row).position, isSalvage),
+    beginCell: (row, filler, isSalvage) => new BatchCell(scope, row, filler, rowAt(row).position, isSalvage),
     endCell(cell, end, isPutOff) {
       const failed = end instanceof CellError;
       // A row that failed before, and is here to be tried again, says nothing about the health of the run.
       const sign = cell.isOldNews || (failed && rowAt(cell.row).failed) ? 'unsettled' : end;
-      if (cell.ticket !== null) equipment.breaker.end(cell.task, cell.ticket, sign);
+      if (cell.ticket !== null) equipment.breaker.end(cell.filler, cell.ticket, sign);
       if (!failed || isPutOff) return;
       try {
         loseRow({ cell, values: cells[cell.row] as Row, error: end });

@@ -64,7 +64,7 @@ export function encodeEntries(entries: Entry[]): string {
 }
 
 /** The usage in the journals that a batch's marker does not include. */
-export async function unaccountedUsage(address: BatchAddress, marker: Marker): Promise<Usage> {
+export async function uncommittedUsage(address: BatchAddress, marker: Marker): Promise<Usage> {
   const files = (await listJournalFiles(address)).filter(({ generation }) => generation > marker.journals_through);
   return sumUsage(...(await readJournalFiles(address.store, files)).map(usageIn));
 }

@@ -2,7 +2,7 @@ import { toPlain } from '#base';
 import type { Job, TerminalFailure, UnresolvedSlot } from '#schema';
 import type { Store } from '#store';
 import { placeOfRow } from '#tables';
-import { unaccountedUsage } from '../execute/journal.ts';
+import { uncommittedUsage } from '../execute/journal.ts';
 import { stageKey } from '../job/paths.ts';
 import { sequenceOf } from '../job/target.ts';
 import { readInvocation } from '../records/invocation.ts';
@@ -33,7 +33,7 @@ export async function viewRun(store: Store, { journals = false, quick = false } 
   const { round } = openedRound(state, state.open);
   const settle = async (batch: number, marker: Marker): Promise<Marker> => ({
     ...marker,
-    journal_usage: await unaccountedUsage({ store, round: round.id, batch, generation: state.generation }, marker),
+    journal_usage: await uncommittedUsage({ store, round: round.id, batch, generation: state.generation }, marker),
   });
   const running = quick && (await readRunningTally(store, state.open));
   const tally = running || (await tallySoFar(store, round, journals ? { settle } : {}));

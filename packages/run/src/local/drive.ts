@@ -9,7 +9,7 @@ import { waveWarnings } from '../ledger/waves.ts';
 import { causeOf } from '../records/halt.ts';
 import { findEnding } from '../records/invocation.ts';
 import { type OpenRound, type State, withOpenTally } from '../records/state.ts';
-import { cancelJobsKey } from '../records/wave.ts';
+import { cancelJobsKey, mapOf } from '../records/wave.ts';
 import type { RoundContext } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { mayRun } from '../rounds/stage-view.ts';
@@ -44,7 +44,7 @@ async function map(context: RunContext, steps: OpenSteps, planned: PlanOutcome &
   const { control, progress } = context;
   const state = progress.state as State;
   const opened = createRoundContext(context, state, state.open as OpenRound);
-  const stopWatching = watchProgress(await withEarlierSweeps(opened));
+  const stopWatching = watchProgress(await withEarlierMaps(opened));
   const threads = startThreads(opened);
   const here = { batch: (ordinal: number) => steps.batch(round, { ordinal }) };
   const free = [here, ...threads].flatMap((runner) =>
@@ -69,9 +69,9 @@ async function map(context: RunContext, steps: OpenSteps, planned: PlanOutcome &
 }
 
 /** For progress reports: a round's stored tally lacks what has been done since it was opened. */
-async function withEarlierSweeps(opened: RoundContext): Promise<RoundContext> {
+async function withEarlierMaps(opened: RoundContext): Promise<RoundContext> {
   const { context, open } = opened;
-  const run = open.sweep && context.runtime.onEvent && (await viewRun(context.store, { journals: true }));
+  const run = mapOf(open).number > 0 && context.runtime.onEvent && (await viewRun(context.store, { journals: true }));
   return run ? createRoundContext(context, run.state, open) : opened;
 }
 

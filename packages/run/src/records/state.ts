@@ -19,7 +19,7 @@ import { encodeChecked, findChecked, readChecked } from './checked.ts';
 import { damaged } from './io.ts';
 import { ROUNDS, STATE } from './layout.ts';
 import { matchesSchema, reuseStateSchema } from './reuse.ts';
-import { sweepSchema, type Wave, waveSchema } from './wave.ts';
+import { mapStateSchema, type Wave, waveSchema } from './wave.ts';
 
 const count = z.int().min(0);
 const fields = z.array(z.looseObject({ name: z.string(), type: z.looseObject({}) })) as unknown as z.ZodType<Field[]>;
@@ -143,7 +143,7 @@ const openRoundSchema = z.object({
   generation: count,
   batches: count,
   lanes: count,
-  sweep: sweepSchema.optional(),
+  sweep: mapStateSchema.optional(),
 });
 export type OpenRound = z.output<typeof openRoundSchema>;
 

@@ -53,9 +53,9 @@ const providerJobSchema = z.object({
 export type ProviderJob = z.output<typeof providerJobSchema>;
 export type JobIn<Is extends ProviderJob['phase']['is']> = ProviderJob & { phase: { is: Is } };
 
-/** The lines that one sweep asked for, on their way. It outlives its generation, and no batch runs until it has ended. */
+/** The lines that one map asked for, on their way. It outlives its generation, and no batch runs until it has ended. */
 export const waveSchema = z.object({
-  /** Of its sweep. */
+  /** Of its map. */
   generation: count,
   number: count,
   began_at: z.number(),
@@ -72,17 +72,20 @@ export const waveSchema = z.object({
 });
 export type Wave = z.output<typeof waveSchema>;
 
-/** A round that uses batch APIs is mapped several times in one opening. Each map is a sweep. */
-export const sweepSchema = z.object({
+/** A round that uses batch APIs is mapped several times in one opening. This is of the latest map. */
+export const mapStateSchema = z.object({
   number: count,
   /** The waves in a row that have brought no answer. */
   idle_waves: count,
-  /** Why the generation is to stop, once the jobs that are out have ended and a last sweep has committed their rows. */
+  /** Why the generation is to stop, once the jobs that are out have ended and a last map has committed their rows. */
   halt: runErrorSchema.nullable(),
 });
-export type Sweep = z.output<typeof sweepSchema>;
+export type MapState = z.output<typeof mapStateSchema>;
 
-export const FIRST_SWEEP: Sweep = { number: 0, idle_waves: 0, halt: null };
+/** The state stores it as `sweep`, and only once the round has had a wave. */
+export function mapOf({ sweep }: { sweep?: MapState | undefined }): MapState {
+  return sweep ?? { number: 0, idle_waves: 0, halt: null };
+}
 
 /** Keys list in the order of the waves. */
 export function waveKey(round: string, { generation, number }: Pick<Wave, 'generation' | 'number'>, name = ''): string {

@@ -15,13 +15,13 @@ const GUESSED_REPLY_TOKENS = 250;
 const GUESSED_IMAGE_TOKENS = 1000;
 const SAMPLE_ROWS = 200;
 
-type Tally = Pick<ColumnEstimate, 'reused' | 'why'> & { expected: number };
+type CellForecast = Pick<ColumnEstimate, 'reused' | 'why'> & { expected: number };
 
 export class Bill {
   readonly #compiled: CompiledStage;
   readonly #reuse: StageReuse;
   readonly #costs: CellCosts;
-  readonly #tallies = new Map<string, Tally>();
+  readonly #forecasts = new Map<string, CellForecast>();
   readonly #sample: Row[] = [];
 
   /** `costs` are those of the earlier run's cells. */
@@ -31,32 +31,32 @@ export class Bill {
     this.#costs = costs;
     for (const { name } of compiled.config.columns) {
       const why = { new_row: 0, changed_input: 0, changed_column: 0, unfinished: 0 };
-      this.#tallies.set(name, { reused: 0, why, expected: 0 });
+      this.#forecasts.set(name, { reused: 0, why, expected: 0 });
     }
   }
 
   add({ ends, values }: Forecast): void {
     if (this.#sample.length < SAMPLE_ROWS) this.#sample.push({ ...values });
     for (const [column, end] of ends) {
-      const tally = this.#tallies.get(column) as Tally;
-      if (end === 'reused') tally.reused++;
-      else tally.why[end]++;
+      const cells = this.#forecasts.get(column) as CellForecast;
+      if (end === 'reused') cells.reused++;
+      else cells.why[end]++;
     }
   }
 
   /** Further attempts on one row: those that are certain count as cells to run, and the rest only in the price. */
   addAttempts(columns: readonly Column[], certain: number, expected: number): void {
     for (const { name } of columns) {
-      const tally = this.#tallies.get(name) as Tally;
-      tally.why.unfinished += certain;
-      tally.expected += expected;
+      const cells = this.#forecasts.get(name) as CellForecast;
+      cells.why.unfinished += certain;
+      cells.expected += expected;
     }
   }
 
   async columns(runtime: Runtime): Promise<Record<string, ColumnEstimate>> {
     const { config } = this.#compiled;
     const estimates = config.columns.map(async (column) => {
-      const { reused, why, expected } = this.#tallies.get(column.name) as Tally;
+      const { reused, why, expected } = this.#forecasts.get(column.name) as CellForecast;
       const to_run = sum(Object.values(why), Number);
       const model = config.models.find(({ alias }) => alias === column.modelAliases[0]);
       const cells = to_run + expected;
@@ -74,7 +74,7 @@ export class Bill {
     return Object.fromEntries(await Promise.all(estimates));
   }
 
-  #noteOn({ name }: Column, why: Tally['why']): string | null {
+  #noteOn({ name }: Column, why: CellForecast['why']): string | null {
     const { earlier, manifest, rules } = this.#reuse;
     if (!earlier) return manifest ? 'the earlier run has no rows of this stage to match' : null;
     const { change } = rules.get(name) as CellRule;

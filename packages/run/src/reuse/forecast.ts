@@ -3,7 +3,7 @@ import { getOwn, randomAt, type RandomKey, type Row, setOwn, type Value } from '
 import type { Cell, Column } from '#columns';
 import type { ModelReplies, ModelRequest } from '#models';
 import { type CellRule, mediaMarksOf, type PastRow, type Recollection } from '#reuse';
-import { inputsOf, orderTasks } from '#scheduler';
+import { inputsOf, orderFillers } from '#scheduler';
 import { type Cause, CellError, Interrupted } from '#schema';
 import type { Store } from '#store';
 import { questionOf } from '../execute/answers.ts';
@@ -41,7 +41,7 @@ export class Forecaster {
 
   constructor({ store, columns, rules, keyOf }: Forecasting) {
     this.#store = store;
-    const order = orderTasks(columns);
+    const order = orderFillers(columns);
     const costly = new Set<string>();
     for (const column of 'ordered' in order ? order.ordered : []) {
       const rule = rules.get(column.name) as CellRule;

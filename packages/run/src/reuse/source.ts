@@ -3,7 +3,7 @@ import { extname } from 'node:path';
 import type { Row, Value } from '#base';
 import type { Column } from '#columns';
 import { type CellRule, mediaMarksOf, type PastRow } from '#reuse';
-import type { GroupTask, Task } from '#scheduler';
+import type { GroupFiller, Filler } from '#scheduler';
 import type { CellError } from '#schema';
 import { type AnswerSource, generateRest } from '../execute/answers.ts';
 import type { BatchCell } from '../execute/cell.ts';
@@ -45,7 +45,7 @@ export class BatchReuse {
 
   readonly drawOf = (position: number): number => this.#stage.drawAt(position, this.#past.get(position) ?? null);
 
-  readonly source: AnswerSource = (task, column) => {
+  readonly source: AnswerSource = (filler, column) => {
     const reused = new Map<number, boolean>();
     this.#reused.set(column.name, reused);
     const { kind, round } = this.#batch;
@@ -53,7 +53,7 @@ export class BatchReuse {
     const isAfresh = kind.filling?.draw(column, round) !== 0;
     const pastOf = ({ position }: BatchCell): PastRow | null => (isAfresh ? null : (this.#past.get(position) ?? null));
     const rule = this.#stage.rules.get(column.name) as CellRule;
-    return wrap(task, { rule, pastOf, reused, restore: (made, cell) => this.#restoreImages(column, made, cell) });
+    return wrap(filler, { rule, pastOf, reused, restore: (made, cell) => this.#restoreImages(column, made, cell) });
   };
 
   /** Adds how many of the finished rows' cells were reused. */
@@ -85,40 +85,40 @@ interface ColumnReuse {
   restore(made: Row, cell: BatchCell): Promise<void>;
 }
 
-function wrap(task: Task<BatchCell>, reuse: ColumnReuse): Task<BatchCell> {
-  if (task.mode === 'instant') {
+function wrap(filler: Filler<BatchCell>, reuse: ColumnReuse): Filler<BatchCell> {
+  if (filler.mode === 'instant') {
     const compute = (row: Row, cell: BatchCell): Value => {
       const past = reuse.pastOf(cell);
       const taken = reuse.rule.take(row, past);
       begin(cell, typeof taken !== 'string', reuse);
-      if (typeof taken !== 'string') return taken[task.name] as Value;
-      const value = task.compute(row, cell);
+      if (typeof taken !== 'string') return taken[filler.name] as Value;
+      const value = filler.compute(row, cell);
       if (past && taken === 'unfinished') reuse.rule.noteRemade(row, past, value);
       return value;
     };
-    return { ...task, compute };
+    return { ...filler, compute };
   }
-  if (task.mode === 'group') {
-    return { ...task, generate: (rows: Row[], cells: BatchCell[]) => generateGroup(task, rows, cells, reuse) };
+  if (filler.mode === 'group') {
+    return { ...filler, generate: (rows: Row[], cells: BatchCell[]) => generateGroup(filler, rows, cells, reuse) };
   }
   const generate = async (row: Row, cell: BatchCell): Promise<Row> => {
     const taken = await take(row, cell, reuse);
     if (taken) return taken;
-    const made = await task.generate(row, cell);
+    const made = await filler.generate(row, cell);
     noteRecollected(cell, reuse);
     return made;
   };
-  return { ...task, generate };
+  return { ...filler, generate };
 }
 
 async function generateGroup(
-  task: GroupTask<BatchCell>,
+  filler: GroupFiller<BatchCell>,
   rows: Row[],
   cells: BatchCell[],
   reuse: ColumnReuse,
 ): Promise<(Row | CellError)[]> {
   const taken = await Promise.all(rows.map((row, at) => take(row, cells[at] as BatchCell, reuse)));
-  const made = await generateRest(rows, cells, taken, (some, open) => task.generate(some, open));
+  const made = await generateRest(rows, cells, taken, (some, open) => filler.generate(some, open));
   for (const cell of cells) noteRecollected(cell, reuse);
   return made;
 }

@@ -20,23 +20,24 @@ export function fromEarlierAttempts(names: readonly string[], rows: WorkRow[]): 
     if (!(made instanceof Error)) rowOf(cell).kept = { ...rowOf(cell).kept, ...made };
     return made;
   };
-  return (task, column) => {
-    if (!names.includes(column.name) || task.mode === 'instant') return task;
-    if (task.mode === 'cell') {
+  return (filler, column) => {
+    if (!names.includes(column.name) || filler.mode === 'instant') return filler;
+    if (filler.mode === 'cell') {
       return {
-        ...task,
+        ...filler,
         generate: async (row: Row, cell: BatchCell) =>
-          recall(column, cell) ?? keep(await task.generate(row, cell), cell),
+          recall(column, cell) ?? keep(await filler.generate(row, cell), cell),
       };
     }
     return {
-      ...task,
+      ...filler,
       generate: (given: Row[], cells: BatchCell[]) =>
         generateRest(
           given,
           cells,
           cells.map((cell) => recall(column, cell)),
-          async (some, open) => (await task.generate(some, open)).map((made, at) => keep(made, open[at] as BatchCell)),
+          async (some, open) =>
+            (await filler.generate(some, open)).map((made, at) => keep(made, open[at] as BatchCell)),
         ),
     };
   };

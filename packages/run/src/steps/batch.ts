@@ -17,7 +17,7 @@ import type { BatchTry, Filling, RoundContext } from '../rounds/kind.ts';
 import { pendingRows } from '../rounds/round.ts';
 import { mayRun } from '../rounds/stage-view.ts';
 import { openOutbox } from '../waves/outbox.ts';
-import { usesBatchApis } from '../waves/sweep.ts';
+import { usesBatchApis } from '../waves/maps.ts';
 import { commitAsGiven, commitFilled, journalOf } from './commit.ts';
 
 const MOST_IDLE_TRIES = 6;

@@ -2,7 +2,7 @@
 import { sumUsage } from '#schema';
 import { detailsOf, lostWithBatch } from '../execute/failure.ts';
 import type { Filled } from '../execute/fill.ts';
-import { type BatchAddress, Journal, unaccountedUsage } from '../execute/journal.ts';
+import { type BatchAddress, Journal, uncommittedUsage } from '../execute/journal.ts';
 import { stageFolder } from '../job/paths.ts';
 import { publishCopy } from '../publish/files.ts';
 import { removeAll } from '../records/io.ts';
@@ -59,7 +59,7 @@ export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<v
 export async function seal(batch: BatchTry, lost: boolean, hasJournals: boolean): Promise<Marker> {
   const { context, round, item, prior } = batch;
   const marker = lost ? await writeLost(batch) : withOutcomes(batch, NOTHING_FILLED);
-  const journal_usage = hasJournals ? await unaccountedUsage(addressOf(batch), prior) : {};
+  const journal_usage = hasJournals ? await uncommittedUsage(addressOf(batch), prior) : {};
   return commitMarker(context.store, round.id, item.batch, { ...marker, journal_usage });
 }
 

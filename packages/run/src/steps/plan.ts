@@ -18,7 +18,7 @@ import { moveReshape } from '../rounds/reshape-moves.ts';
 import { dueRound, mayRun, viewStage } from '../rounds/stage-view.ts';
 import { Paused } from '../rows/checkpoints.ts';
 import { moveWave, roundToCancel } from '../waves/plan.ts';
-import { mapName } from '../waves/sweep.ts';
+import { mapName } from '../waves/maps.ts';
 import { openRound } from './open-round.ts';
 import { closeRound } from './reduce.ts';
 import { needsSummaries, summarise } from './summaries.ts';

@@ -8,7 +8,7 @@ import type { LoadedState, OpenRound } from '../records/state.ts';
 import type { RoundContext } from '../rounds/kind.ts';
 import { createRoundContext } from '../rounds/round-context.ts';
 import { Paused } from '../rows/checkpoints.ts';
-import { beginWave, isSweeping, mapName } from '../waves/sweep.ts';
+import { beginWave, isMapUnderWay, mapName } from '../waves/maps.ts';
 import { runBatch } from './batch.ts';
 import { plan } from './plan.ts';
 import { closeRound } from './reduce.ts';
@@ -71,6 +71,6 @@ async function findOpen(
 ): Promise<(LoadedState & { open: OpenRound }) | null> {
   const loaded = await progress.loadState(store);
   const open = loaded?.state.open;
-  const isCurrent = loaded && open?.generation === generation && isSweeping(loaded.state, open);
+  const isCurrent = loaded && open?.generation === generation && isMapUnderWay(loaded.state, open);
   return isCurrent && mapName(open) === round ? { ...loaded, open } : null;
 }

@@ -1,4 +1,4 @@
-/** The lines that a sweep asks for: one file for each batch and group. */
+/** The lines that a map asks for: one file for each batch and group. */
 import type { Line } from '#models';
 import type { Store } from '#store';
 import { encodeCheckedLines, readCheckedLines } from '../records/checked.ts';
@@ -40,7 +40,7 @@ export async function writeAsks({ store, round, wave }: AskPlace, batch: number,
   }
 }
 
-/** All that the sweep asked for, by group. */
+/** All that the map asked for, by group. */
 export async function listAsks({ store, round, wave }: AskPlace): Promise<Backlog[]> {
   const spansOf = new Map<string, Span[]>();
   for await (const { key } of store.list(waveKey(round, wave, 'asks/'))) {

@@ -4,10 +4,10 @@ import { Deferred } from '#schema';
 import type { Call, CallQueue } from '../execute/cell.ts';
 import type { Journal } from '../execute/journal.ts';
 import { loadState } from '../records/state.ts';
-import { FIRST_SWEEP } from '../records/wave.ts';
+import { mapOf } from '../records/wave.ts';
 import type { BatchTry } from '../rounds/kind.ts';
 import { type Ask, writeAsks } from './asks.ts';
-import { isSweeping, usesBatchApis } from './sweep.ts';
+import { isMapUnderWay, usesBatchApis } from './maps.ts';
 
 /** The journal's keys for what a wave found out about a cell, beside those for its replies. */
 export const NOTES = {
@@ -22,7 +22,7 @@ const DEFERRED = new Deferred();
 /** Null where every call is made directly. */
 export async function openOutbox(batch: BatchTry, journal: Journal): Promise<Outbox | null> {
   const { context, open } = batch;
-  if (open.sweep?.halt) return new Outbox(batch, journal, null);
+  if (mapOf(open).halt) return new Outbox(batch, journal, null);
   if (!usesBatchApis(context)) return null;
   return new Outbox(batch, journal, await context.compiler.batchGateway(await batch.compiled()));
 }
@@ -30,7 +30,7 @@ export async function openOutbox(batch: BatchTry, journal: Journal): Promise<Out
 export class Outbox implements CallQueue {
   readonly #batch: BatchTry;
   readonly #journal: Journal;
-  /** Null in the last sweep before a stop, which asks for nothing. */
+  /** Null in the last map before a stop, which asks for nothing. */
   readonly #gateway: BatchGateway | null;
   readonly #asks: Ask[] = [];
 
@@ -73,13 +73,13 @@ export class Outbox implements CallQueue {
     const { store, control, generation } = context;
     if (!this.isClosed && !control.halt) {
       await this.#journal.flush();
-      const wave = { generation, number: (open.sweep ?? FIRST_SWEEP).number };
+      const wave = { generation, number: mapOf(open).number };
       await writeAsks({ store, round: open.round, wave }, item.batch, this.#wanted);
       return false;
     }
-    // No job is sent after a stored halt. So if this sweep is still the current one, no wave will follow it.
+    // No job is sent after a stored halt. So if this map is still the current one, no wave will follow it.
     await control.sync();
-    return isSweeping((await loadState(store))?.state, open);
+    return isMapUnderWay((await loadState(store))?.state, open);
   }
 
   get #wanted(): Ask[] {

@@ -9,7 +9,7 @@ import type { LoadedState, OpenRound, Round, State } from '../records/state.ts';
 import { type Backlog, cancelJobsKey, type JobIn, type ProviderJob } from '../records/wave.ts';
 import { fetchResults, journalResults, noteRefusal } from './collect.ts';
 import { afterFullQueue, recoverJob, sendJob } from './send.ts';
-import { endWave } from './sweep.ts';
+import { endWave } from './maps.ts';
 import { WaveMove } from './wave-move.ts';
 
 /** The wait between two looks is this share of the wave's age. */
@@ -58,7 +58,7 @@ export async function roundToCancel(
 async function advance(move: WaveMove, models: ModelConfig[], isCancelled: boolean): Promise<boolean> {
   const { context, wave } = move;
   const [fetched] = jobsIn(move, 'fetched');
-  // A later generation may have another job, so its own sweep asks again for what was not sent.
+  // A later generation may have another job, so its own map asks again for what was not sent.
   const sendsNoMore = move.halt !== null || wave.generation < context.generation;
   if (isCancelled && !move.halt) await move.save({}, CANCELLED);
   else if (sendsNoMore && wave.queue.length > 0) await move.save({ queue: [] });

@@ -12,7 +12,7 @@ import {
   saveState,
   withRound,
 } from '../records/state.ts';
-import { FIRST_SWEEP, type ProviderJob, type Wave } from '../records/wave.ts';
+import { mapOf, type ProviderJob, type Wave } from '../records/wave.ts';
 import type { AskPlace } from './asks.ts';
 
 /** The jobs run on whatever becomes of our requests about them, so an outage is given long. */
@@ -48,7 +48,7 @@ export class WaveMove {
 
   /** Why the generation is going to stop. From then on nothing more is sent. */
   get halt(): RunErrorInfo | null {
-    return this.open.sweep?.halt ?? null;
+    return mapOf(this.open).halt;
   }
 
   get hasFailedTooLong(): boolean {
@@ -65,7 +65,7 @@ export class WaveMove {
     const { state, tag } = this.loaded;
     const round = { ...this.round, wave: { ...this.wave, failing_since: null, ...change } };
     const first = this.halt ?? (halt ? { code: halt.code, message: halt.message } : null);
-    const open = { ...this.open, sweep: { ...(this.open.sweep ?? FIRST_SWEEP), halt: first } };
+    const open = { ...this.open, sweep: { ...mapOf(this.open), halt: first } };
     await saveState(this.context.store, { ...withRound(state, open.stage, round), open }, tag);
   }
 

@@ -58,7 +58,7 @@ export class Draft {
     this.#close();
   }
 
-  /** Clears away whatever was not published. A draft that can't be removed is left to the next sweep. */
+  /** Clears away whatever was not published. A draft that can't be removed is left to `clearOldDrafts`. */
   discard(): void {
     try {
       this.#close();
@@ -78,7 +78,7 @@ export class Draft {
 }
 
 /** Removes the drafts that killed processes of this machine left in a folder. It is tidying, so it never fails. */
-export function sweepDrafts(folder: string): void {
+export function clearOldDrafts(folder: string): void {
   try {
     for (const name of readdirSync(folder)) {
       if (!name.startsWith(HOST_PREFIX)) continue;

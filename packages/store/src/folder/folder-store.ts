@@ -14,7 +14,7 @@ import { promisify } from 'node:util';
 import { absent, guarded, storeFault } from '../contract/faults.ts';
 import { checkKey, checkPrefix } from '../contract/keys.ts';
 import type { Condition, Log, Store, StoredObject } from '../contract/store.ts';
-import { Draft, sweepDrafts } from './draft.ts';
+import { Draft, clearOldDrafts } from './draft.ts';
 import { fileLog } from './file-log.ts';
 import { hasCode, MISSING, SMALL_BYTES, statFile, succeeds, tagOf } from './files.ts';
 import { publish } from './publish.ts';
@@ -28,7 +28,7 @@ export class FolderStore implements Store {
   readonly location: string;
   /** The deepest folder that was there before this store. Removals prune only below it. */
   #floor: string;
-  #swept = false;
+  #hasClearedDrafts = false;
 
   constructor(path: string) {
     this.location = resolve(path);
@@ -128,8 +128,8 @@ export class FolderStore implements Store {
     prepare: (draft: Draft, path: string) => Promise<void>,
   ): Promise<boolean> {
     const path = this.#path(key);
-    if (!this.#swept) sweepDrafts(this.location);
-    this.#swept = true;
+    if (!this.#hasClearedDrafts) clearOldDrafts(this.location);
+    this.#hasClearedDrafts = true;
     const draft = new Draft(this.location);
     let published = false;
     try {

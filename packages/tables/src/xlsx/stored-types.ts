@@ -10,14 +10,14 @@ import type { SheetRow, Stored } from './sheet-rows.ts';
 import { cellValueOf } from './cell-values.ts';
 
 /** A `lookalike` is a text cell that would pass for a number, a Boolean or a moment. */
-type Tally = Partial<Record<Stored | 'lookalike' | 'merged', number>>;
+type Census = Partial<Record<Stored | 'lookalike' | 'merged', number>>;
 
 /** Returns a function that counts how a row's cells are stored. */
 export function storedCounter(header: Header, table: Shape): (row: SheetRow) => void {
-  const tallies = sourceNames(header).map((name): Tally => (memberOf(table, name).stored ??= {}));
-  const count = (column: number, what: keyof Tally): void => {
-    const tally = tallies[column];
-    if (tally) tally[what] = (tally[what] ?? 0) + 1;
+  const censuses = sourceNames(header).map((name): Census => (memberOf(table, name).stored ??= {}));
+  const count = (column: number, what: keyof Census): void => {
+    const census = censuses[column];
+    if (census) census[what] = (census[what] ?? 0) + 1;
   };
   return ({ value, stored, merged }) => {
     stored.forEach((kind, column) => {
@@ -35,32 +35,32 @@ export function settleSheet(shapes: NamedShape[], settings: Settings, tableName:
   for (const { shape } of shapes.filter(isMoments)) delete shape.tally;
   return settleGrid(shapes, settings, tableName).map((column, index) => {
     const named = shapes[index] as NamedShape;
-    const tally: Tally = named.shape.stored ?? {};
-    noteSurprises(column.name, tally, settings);
-    const kind = isMoments(named) && momentKind(tally);
-    const stored_as = kind || asText.has(named) ? undefined : storedAs(column, tally);
-    if (kind || stored_as || tally.duration || tally.merged) settings.revise();
+    const census: Census = named.shape.stored ?? {};
+    noteSurprises(column.name, census, settings);
+    const kind = isMoments(named) && momentKind(census);
+    const stored_as = kind || asText.has(named) ? undefined : storedAs(column, census);
+    if (kind || stored_as || census.duration || census.merged) settings.revise();
     return kind ? { ...column, type: { kind, unit: 'ms', utc: false } } : { ...column, stored_as };
   });
 }
 
-function holdsOnly(tally: Tally, ...kinds: (keyof Tally)[]): boolean {
-  return Object.keys(tally).every((kind) => [...kinds, 'merged', 'uncalculated'].includes(kind));
+function holdsOnly(census: Census, ...kinds: (keyof Census)[]): boolean {
+  return Object.keys(census).every((kind) => [...kinds, 'merged', 'uncalculated'].includes(kind));
 }
 
-function momentKind(tally: Tally = {}): 'timestamp' | 'time' | undefined {
-  if (tally.uncalculated) return undefined;
-  if (tally.timestamp && holdsOnly(tally, 'timestamp', 'date')) return 'timestamp';
-  return tally.time && holdsOnly(tally, 'time') ? 'time' : undefined;
+function momentKind(census: Census = {}): 'timestamp' | 'time' | undefined {
+  if (census.uncalculated) return undefined;
+  if (census.timestamp && holdsOnly(census, 'timestamp', 'date')) return 'timestamp';
+  return census.time && holdsOnly(census, 'time') ? 'time' : undefined;
 }
 
-function storedAs({ type: { kind } }: Column, tally: Tally): Column['stored_as'] {
-  const isAllText = holdsOnly(tally, 'text', 'lookalike');
-  if (kind === 'string') return isAllText || tally.lookalike ? undefined : 'values';
+function storedAs({ type: { kind } }: Column, census: Census): Column['stored_as'] {
+  const isAllText = holdsOnly(census, 'text', 'lookalike');
+  if (kind === 'string') return isAllText || census.lookalike ? undefined : 'values';
   return isAllText && kind !== 'bool' ? 'text' : undefined;
 }
 
-function noteSurprises(name: string, { uncalculated, merged, padded }: Tally, { note }: Settings): void {
+function noteSurprises(name: string, { uncalculated, merged, padded }: Census, { note }: Settings): void {
   if (uncalculated) {
     note(
       `The column "${name}" has ${counted(uncalculated, 'formula')} without a calculated result, read as empty or 0. Open the workbook in Excel or LibreOffice, recalculate it and save it.`,

@@ -33,7 +33,7 @@ export function addCreate(program: Command, terminal: Terminal): void {
     'also export <dataset name>.<format> into the folder',
   );
   withRunFlags(withFolderFlags(jobCommand(program, 'create')))
-    .description('run a job, and write its data set and account')
+    .description('run a job, and write its data set and result')
     .option('-d, --dataset-name <name>', 'the name of the data set, and of the default folder')
     .addOption(outputFormat.choices(EXPORT_FORMATS))
     .addHelpText(

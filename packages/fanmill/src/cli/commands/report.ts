@@ -9,7 +9,7 @@ const DEFAULT_NAME = 'report.html';
 
 export function addReport(program: Command, terminal: Terminal): void {
   runCommand(program, 'report')
-    .description("write a run's account as one HTML page that needs no network")
+    .description("write a run's report as one HTML page that needs no network")
     .option(
       '-o, --out <file>',
       `a path, an s3:// URL, or - for stdout (default: ${DEFAULT_NAME}, in a local run's folder)`,

@@ -1,7 +1,7 @@
 import type { Row, Value } from '#base';
 import type { CellError } from '#schema';
 
-interface TaskBase<Cell> {
+interface FillerBase<Cell> {
   readonly name: string;
   /** The columns that it fills: its own first, then its side effects. */
   readonly outputs: readonly string[];
@@ -16,19 +16,19 @@ interface TaskBase<Cell> {
 }
 
 /** Costs nothing and gives the same value every time: samplers and expressions. */
-export interface InstantTask<Cell> extends TaskBase<Cell> {
+export interface InstantFiller<Cell> extends FillerBase<Cell> {
   readonly mode: 'instant';
   compute(row: Row, cell: Cell): Value;
 }
 
 /** Works on one row. It returns a value for each of its outputs. */
-export interface CellTask<Cell> extends TaskBase<Cell> {
+export interface CellFiller<Cell> extends FillerBase<Cell> {
   readonly mode: 'cell';
   generate(row: Row, cell: Cell): Promise<Row>;
 }
 
 /** Works on several rows at once. What it throws loses them all; an error in its result loses that row alone. */
-export interface GroupTask<Cell> extends TaskBase<Cell> {
+export interface GroupFiller<Cell> extends FillerBase<Cell> {
   readonly mode: 'group';
   /** Rows per call. `Infinity` waits for every living row of the batch. */
   readonly size: number;
@@ -36,7 +36,7 @@ export interface GroupTask<Cell> extends TaskBase<Cell> {
 }
 
 /**
- * How one column is filled. Tasks never change the row that they are given. They throw a `CellError` to lose the row,
+ * How one column is filled. Fillers never change the row that they are given. They throw a `CellError` to lose the row,
  * a `Halt` to stop the run, and let `Interrupted` through. `Cell` is whatever the caller hands to each cell.
  */
-export type Task<Cell> = InstantTask<Cell> | CellTask<Cell> | GroupTask<Cell>;
+export type Filler<Cell> = InstantFiller<Cell> | CellFiller<Cell> | GroupFiller<Cell>;

@@ -16,14 +16,14 @@ import {
 } from '#base';
 import { Halt } from '#schema';
 import { checkStorable } from '#tables';
-import type { Reshape } from '../plugins.ts';
+import type { ColumnChanges } from '../plugins.ts';
 import { typeOfSpec } from '../type-spec.ts';
 import type { Findings } from './findings.ts';
 
 const ORIGIN = Symbol('fanmill.origin');
 
 /** Carries rows to a processor or callback and back, holding it to the columns that it declared. */
-export class Reshaper<Origin> {
+export class Courier<Origin> {
   readonly fields: Field[];
   readonly #subject: string;
   readonly #input: readonly Field[];
@@ -31,7 +31,7 @@ export class Reshaper<Origin> {
   readonly #allowed: ReadonlySet<string>;
 
   /** `subject` begins each message, as in `The processor "dedupe"`. `path` is where the config names it. */
-  constructor(subject: string, plugin: Reshape, input: readonly Field[], path: string, findings: Findings) {
+  constructor(subject: string, plugin: ColumnChanges, input: readonly Field[], path: string, findings: Findings) {
     const types = new Map(input.map(({ name, type }) => [name, type]));
     for (const name of plugin.removes ?? []) {
       if (!types.delete(name))

@@ -1,4 +1,4 @@
-/** How a round passes from a sweep to a wave, and back. */
+/** How a round passes from a map to a wave, and back. */
 import type { Usage } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
@@ -17,7 +17,7 @@ import {
   type State,
   withRound,
 } from '../records/state.ts';
-import { cancelJobsKey, FIRST_SWEEP, type Sweep, type Wave, waveKey } from '../records/wave.ts';
+import { cancelJobsKey, mapOf, type MapState, type Wave, waveKey } from '../records/wave.ts';
 import { listAsks } from './asks.ts';
 
 /** More than a line's own tries can take, its try without a schema included. */
@@ -27,13 +27,14 @@ export function usesBatchApis({ job, invocation }: Pick<RunContext, 'job' | 'inv
   return job.batch_api === true && !invocation.simulate;
 }
 
-/** What the driver calls a round's map by. Each sweep has its own, so that a late call from an earlier one is ignored. */
-export function mapName({ round, sweep }: OpenRound): string {
-  return sweep?.number ? `${round}#${sweep.number}` : round;
+/** What the driver calls a round's map by. Each map has its own, so that a late call from an earlier one is ignored. */
+export function mapName(open: OpenRound): string {
+  const { number } = mapOf(open);
+  return number > 0 ? `${open.round}#${number}` : open.round;
 }
 
 /** Whether this map is the one that is under way. */
-export function isSweeping(state: State | undefined, open: OpenRound): boolean {
+export function isMapUnderWay(state: State | undefined, open: OpenRound): boolean {
   if (state?.generation !== open.generation || state.open?.generation !== open.generation) return false;
   return mapName(state.open) === mapName(open) && !openedRound(state, state.open).round.wave;
 }
@@ -41,15 +42,14 @@ export function isSweeping(state: State | undefined, open: OpenRound): boolean {
 /** After a map, begins a wave of what its batches asked for. False if the round is to be closed instead. */
 export async function beginWave(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<boolean> {
   const { store, job, control, runtime, generation } = context;
-  const sweep = open.sweep ?? FIRST_SWEEP;
-  if (sweep.halt) control.raise(sweep.halt);
+  const { number, halt } = mapOf(open);
+  if (halt) control.raise(halt);
   if (!usesBatchApis(context)) return false;
   if (await store.stat(cancelJobsKey(generation))) control.raise(CANCELLED);
   if (await control.sync()) return false;
-  const { number } = sweep;
   const queue = await listAsks({ store, round: open.round, wave: { generation, number } });
   // A late duplicate finds none because they have been answered and removed, and must not close the round.
-  if (queue.length === 0) return !isSweeping((await loadState(store))?.state, open);
+  if (queue.length === 0) return !isMapUnderWay((await loadState(store))?.state, open);
   const wave: Wave = {
     generation,
     number,
@@ -66,12 +66,12 @@ export async function beginWave(context: RunContext, { state, tag }: LoadedState
   return true;
 }
 
-/** Once every job has been collected, opens the next sweep. */
+/** Once every job has been collected, opens the next map. */
 export async function endWave(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<void> {
   const { store, job } = context;
   const { wave, ...round } = openedRound(state, open).round;
   if (!wave) return;
-  const next = { ...open, sweep: sweepAfter(open.sweep ?? FIRST_SWEEP, wave) };
+  const next = { ...open, sweep: mapAfter(mapOf(open), wave) };
   if (hasBudget(job.budget)) await fillPool(store, next, budgetLeft(job.budget, await spentSoFar(store), state));
   await saveState(store, { ...withRound(state, open.stage, round), open: next }, tag);
   if (isStillOut(wave, open, (await loadState(store))?.state)) return;
@@ -84,7 +84,7 @@ function isStillOut({ generation, number }: Wave, open: OpenRound, state: State 
   return wave?.generation === generation && wave.number === number;
 }
 
-function sweepAfter({ number, idle_waves: before, halt }: Sweep, wave: Wave): Sweep {
+function mapAfter({ number, idle_waves: before, halt }: MapState, wave: Wave): MapState {
   const idle_waves = wave.has_answers ? 0 : before + 1;
   const message = `${MOST_IDLE_WAVES} waves of batch jobs in a row brought no answer. Check the provider's status, and resume.`;
   const outage = idle_waves >= MOST_IDLE_WAVES ? ({ code: 'provider_outage', message } as const) : null;
