@@ -99,7 +99,7 @@ async function inTime<T>(
   const answered = new AbortController();
   const openStore = (location: string): Store => readUntil(answered.signal, runtime.openStore(location));
   try {
-    // Work that can only throw when it is stopped has no answer before the limit's own.
+    // Work that throws when it is stopped gets the time limit's refusal, which says what to do.
     const working = work({ ...runtime, sharedLimits, openStore }, stop.signal).catch((error: unknown) =>
       isCancelled(error) ? limit : Promise.reject(error),
     );

@@ -64,7 +64,7 @@ export interface Preview extends Run {
   readonly projection: Projection | null;
 }
 
-/** A copy of a run, such as a preview, shares its functions. So one of those is the key. */
+/** Keyed by a run's `score` function, which survives `{...run}`, as the object itself does not. */
 const HANDLES = new WeakMap<Run['score'], RunHandle>();
 
 export function runOf({ result, handle }: EndedRun, env?: Environment): Run {

@@ -10,7 +10,7 @@ export interface Page<Item> extends Blob {
   holds?: Item;
 }
 
-/** The run of a table's pages that one task takes. */
+/** Consecutive pages of a table, which one task takes. */
 export interface Slice<Item> {
   pages: Page<Item>[];
   /** The position of its first record. */

@@ -12,7 +12,7 @@ export interface Blob {
 export const TASK_ROWS = 40_000;
 export const TASK_BYTES = 16 * 2 ** 20;
 
-/** Where one task writes. An object's name holds its checksum, so two deliveries of a task never spoil each other's. */
+/** Where one task writes. An object's name holds its checksum, so two tries of a task never spoil each other's. */
 export class Workspace {
   readonly store: Store;
   /** The fewest rows that are worth a task of their own. */

@@ -171,7 +171,10 @@ async function judge(
   return sender.close();
 }
 
-/** A row goes only for one that stays, so that no chain of small differences ends in a loss. It takes a bit a row. */
+/**
+ * Keeps one match for each duplicate, and only one whose earlier row stays: if A is like B and B like C, removing B must
+ * not also remove C. It holds one bit for each row.
+ */
 async function settle({ fresh }: Search, space: Workspace, matches: Parcel<Match>[]): Promise<Parcel<Match>[]> {
   const last = fresh.at(-1) as Slice<Entry>;
   const gone = new Uint8Array(Math.ceil((last.start + last.rows) / 8));

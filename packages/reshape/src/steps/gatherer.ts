@@ -65,7 +65,7 @@ export class Gatherer {
     if (is === 'lost') noteRecord(group, origin);
   }
 
-  /** A member that may have been recovered. It goes where it would have stood, among those that are added after. */
+  /** A member that a retry may have recovered. It is held back, and merged by origin among those that `add` gives. */
   addLate(member: Member): void {
     const waiting = this.#late.get(member.key);
     if (waiting) waiting.push(member);

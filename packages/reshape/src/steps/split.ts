@@ -22,7 +22,7 @@ interface Unit {
   label: number;
 }
 
-/** Some of a stratum's size. All of it is sorted ahead of the stratum's units. */
+/** One bucket's count of a stratum's rows. These sort ahead of the stratum's units, so its size is known before them. */
 type Subtotal = Pick<Unit, 'stratum' | 'rows'>;
 type Verdict = [key: string, label: number];
 
@@ -91,7 +91,10 @@ function addUnit(units: Map<string, Unit>, part: Unit): void {
   for (const slice of part.slices) if (slice !== unit.slices.at(-1)) unit.slices.push(slice);
 }
 
-/** Keyed so that each stratum has its size, then what is labelled already, then the rest from large to small at random. */
+/**
+ * Adds up one bucket's units. Within a stratum they will sort as: its subtotals, the units that have a label already,
+ * and then the others from large to small, with ties at random.
+ */
 async function sumUnits(
   space: Workspace,
   parcels: Parcel<Unit>[],

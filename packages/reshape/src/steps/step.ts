@@ -1,4 +1,4 @@
-/** The interfaces of this folder. */
+/** What a reshape step takes, gives and records. */
 import type { Field, RandomKey, Row, Value } from '#base';
 import type { FailureKind, FilterCause, Warning } from '#schema';
 import type { Store } from '#store';
@@ -86,7 +86,7 @@ export interface RowStep {
 export interface TableStep {
   scope: 'table';
   fields: Field[];
-  /** Whether it answers for the rows that were lost before it, so that no later step has to. */
+  /** Whether it reports the rows lost before it, as a group does, so that they are not passed to later steps. */
   absorbsLosses: boolean;
   run(input: Page<Entry>[], context: StepContext): Program<{ rows: Page<Entry>[]; record: Partial<StepRecord> }>;
 }

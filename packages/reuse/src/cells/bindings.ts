@@ -3,7 +3,7 @@ import { getOwn, stringifyJson } from '#base';
 import type { CompiledConfig, Plugins } from '#columns';
 import { type ColumnConfig, type Config, type ModelConfig, modelConfigSchema } from '#schema';
 
-/** What a column names and its job does not hold: the operator's default models, and a plugin's version and models. */
+/** What shapes a column but is not in its job: the operator's default models, and a plugin's version and models. */
 const bindingSchema = z.object({ models: z.array(modelConfigSchema), version: z.string().nullable() });
 export type Binding = z.output<typeof bindingSchema>;
 

@@ -49,7 +49,7 @@ export async function matchPositions(
     later: keyPages({ store, job, state }, index, manifest.matching, rows),
     rows,
   });
-  // The least offset that puts every new row above the old draws: none, if the new rows only come after the old.
+  // A new row must not repeat an earlier row's random values, so its draw is offset past theirs, by as little as will do.
   return { ...matched, draw_offset: Math.max(0, (earlier.draws ?? 0) - (matched.first_new ?? Infinity)) };
 }
 

@@ -83,7 +83,7 @@ interface Taken {
   costs: CellCosts;
 }
 
-/** A stage that the earlier run never came to has what that run was given for it, if it reused another in turn. */
+/** For a stage that the earlier run never began: if that run itself reused another, takes what it copied from there. */
 async function passOnStage(
   context: Taker,
   { earlier, name, state, matching, manifest }: Taking,
@@ -172,7 +172,7 @@ function imagesIn(rows: PastRow[], columns: string[]): Set<string> {
   return new Set(cells.flatMap((cell) => (Array.isArray(cell) ? (cell as string[]) : [])));
 }
 
-/** A cell that the earlier run was given and never came to take has its image among what that run copied. */
+/** An image is among the earlier run's own, or else among those that it copied from a run before it and never used. */
 async function copyImages(earlier: SourceRun, paths: Set<string>, target: Store, prefix: string): Promise<void> {
   const { store, state } = earlier;
   await forEachParallel(paths, 16, async (path) => {
