@@ -3,13 +3,11 @@ import { clipped, counted, type Row } from '#base';
 import type { CellDetail, ExplainedRow, Explanation, RefusedReply, RowState } from '#schema';
 import { placeOf, whyFiltered } from './origins.ts';
 import { fieldLines } from './records.ts';
-import type { Paint, Style } from './terminal.ts';
+import type { Look, Style } from './terminal.ts';
 import { grouped, indented, oneLine, safe } from '../text.ts';
 import { wrap } from './wrap.ts';
 
-interface Look {
-  paint: Paint;
-  width: number;
+interface ExplanationLook extends Look {
   /** The most characters to show of a prompt, a reply or a stack. */
   longest?: number;
 }
@@ -24,7 +22,10 @@ const STATES: Record<RowState, [style: Style, meaning: string]> = {
   pending: ['cyan', 'The run is still going.'],
 };
 
-export function explanationLines({ seed_record_id, source_row_index, stages }: Explanation, look: Look): string[] {
+export function explanationLines(
+  { seed_record_id, source_row_index, stages }: Explanation,
+  look: ExplanationLook,
+): string[] {
   const { paint } = look;
   const id = seed_record_id === null ? '' : ` ${oneLine(seed_record_id, 80)}`;
   const title =
@@ -47,7 +48,7 @@ export function explanationLines({ seed_record_id, source_row_index, stages }: E
 }
 
 /** The failed rows alone, and briefly, for a preview. */
-export function failedRowLines(explanations: Explanation[], look: Look): string[] {
+export function failedRowLines(explanations: Explanation[], look: ExplanationLook): string[] {
   const brief = { ...look, longest: BRIEF_CHARACTERS };
   return explanations.flatMap(({ seed_record_id: id, stages }) =>
     stages.flatMap(({ stage, rows }) => {
@@ -58,7 +59,7 @@ export function failedRowLines(explanations: Explanation[], look: Look): string[
 }
 
 /** `name` leads its first line. */
-function rowLines(name: string, row: ExplainedRow, look: Look): string[] {
+function rowLines(name: string, row: ExplainedRow, look: ExplanationLook): string[] {
   const { paint, width } = look;
   const { seed_row_index, state, attempts, failure, cells, detail } = row;
   const [style, meaning] = STATES[state];
@@ -83,7 +84,7 @@ function rowLines(name: string, row: ExplainedRow, look: Look): string[] {
 
 type Part = [heading: string, lines: string[]];
 
-function detailParts(detail: CellDetail, { paint, width, longest = Infinity }: Look): Part[] {
+function detailParts(detail: CellDetail, { paint, width, longest = Infinity }: ExplanationLook): Part[] {
   const { system_prompt, prompt, rendered, replies = [], provider_message, error } = detail;
   const quoted = (text: string | undefined): string[] => {
     if (text === undefined) return [];

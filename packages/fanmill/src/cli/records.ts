@@ -1,20 +1,18 @@
 import { type Row, stringifyJson, type Value } from '#base';
 import { leaves } from '../leaves.ts';
-import type { Paint, Style } from './terminal.ts';
+import type { Look, Style } from './terminal.ts';
 import { padded, safe, shorten, widthOf } from '../text.ts';
 import { wrap } from './wrap.ts';
 
 const CELL_CHARACTERS = 2000;
 const LABEL_WIDTH = 32;
 
-interface Look {
-  paint: Paint;
-  width: number;
+interface RecordLook extends Look {
   accent: Style;
 }
 
 /** Records for reading: one line for each field, nested ones by their path, with long text wrapped beside its name. */
-export function recordLines(records: Row[], look: Look): string[] {
+export function recordLines(records: Row[], look: RecordLook): string[] {
   const { paint, width } = look;
   const longest = longestLabel(records);
   return records.flatMap((record, index) => [
@@ -32,7 +30,11 @@ function fieldsOf(record: Row): [label: string, value: Value][] {
   return Object.entries(record).flatMap(([name, value]) => leaves(name, value));
 }
 
-export function fieldLines(record: Row, { paint, width, accent }: Look, longest = longestLabel([record])): string[] {
+export function fieldLines(
+  record: Row,
+  { paint, width, accent }: RecordLook,
+  longest = longestLabel([record]),
+): string[] {
   const labelWidth = Math.min(longest, LABEL_WIDTH, Math.floor(width * 0.4));
   return fieldsOf(record).flatMap(([label, value]) => {
     const lines = wrap(textOf(value), width - labelWidth - 2);

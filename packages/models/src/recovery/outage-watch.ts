@@ -3,7 +3,7 @@ import { Interrupted, type ModelConfig } from '#schema';
 import type { Turnstile } from '../admission/turnstile.ts';
 import type { CallOptions, Exchange, Fault } from '../contract.ts';
 import { Backoff } from './backoff.ts';
-import type { Sender } from './sender.ts';
+import type { Requester } from './requester.ts';
 import { refusesAll, runError } from './errors.ts';
 import type { Patience } from './patience.ts';
 
@@ -35,7 +35,7 @@ export function isDenial({ kind }: Fault): boolean {
 
 /** Works out whether a failure is one row's or everybody's, by whether the model answers anything else. */
 export class OutageWatch {
-  readonly #sender: Sender;
+  readonly #requester: Requester;
   readonly #turnstile: Turnstile;
   readonly #clock: Clock;
   readonly #patience: Patience;
@@ -51,9 +51,9 @@ export class OutageWatch {
   #streak = 0;
   #streakBeganAt = 0;
 
-  constructor(sender: Sender, turnstile: Turnstile, clock: Clock, patience: Patience) {
+  constructor(requester: Requester, turnstile: Turnstile, clock: Clock, patience: Patience) {
     this.#patience = patience;
-    this.#sender = sender;
+    this.#requester = requester;
     this.#turnstile = turnstile;
     this.#clock = clock;
   }
@@ -64,7 +64,7 @@ export class OutageWatch {
 
   observe(fault: Fault | null, serial: number): void {
     if (fault && !isAboutRequest(fault)) {
-      this.#serialAtFault = this.#sender.serial;
+      this.#serialAtFault = this.#requester.serial;
       if (fault.kind !== 'throttled' && this.#streak++ === 0) this.#streakBeganAt = this.#clock.now();
       if (this.isTripped && this.#waiters.size > 0) this.#turnstile.hold(true);
       return;
@@ -78,9 +78,9 @@ export class OutageWatch {
    * Throws the `Halt` if it stays down.
    */
   async awaitAnswer(model: ModelConfig, call: CallOptions): Promise<{ wasDown: boolean }> {
-    this.#sender.throwIfStopped(call);
-    const failedProbes = await this.#awaitWitness(model, this.#sender.serial, call.stop, call);
-    this.#sender.throwIfStopped(call);
+    this.#requester.throwIfStopped(call);
+    const failedProbes = await this.#awaitWitness(model, this.#requester.serial, call.stop, call);
+    this.#requester.throwIfStopped(call);
     return { wasDown: failedProbes >= 2 };
   }
 
@@ -93,11 +93,11 @@ export class OutageWatch {
     const isOnlyCall =
       this.#streak <= 1 && this.#turnstile.running === 0 && this.#turnstile.firstPriority() === Infinity;
     if (isOnlyCall) return false;
-    this.#sender.throwIfStopped(untilAborted);
+    this.#requester.throwIfStopped(untilAborted);
     const waiting = this.#awaitWitness(model, this.#serialAtFault, call.abort, call);
     if (!this.#mayGetWitness) this.#lull?.abort();
     const failedProbes = await waiting;
-    this.#sender.throwIfStopped(untilAborted);
+    this.#requester.throwIfStopped(untilAborted);
     return failedProbes > 0;
   }
 
@@ -111,7 +111,7 @@ export class OutageWatch {
         if (this.#waiters.size === 0) this.#endInquiry();
         resolve();
       };
-      const cancels = [onAbort(signal, wake), onAbort(this.#sender.ended, wake)];
+      const cancels = [onAbort(signal, wake), onAbort(this.#requester.ended, wake)];
       const waiter = { serial, stop, wake };
       this.#waiters.add(waiter);
       this.#turnstile.hold(this.isTripped);
@@ -120,7 +120,7 @@ export class OutageWatch {
     return this.#failedProbes - failedBefore;
   }
 
-  /** Probes until the model answers, if only with a rejection. Ends the sender and throws if it never will. */
+  /** Probes until the model answers, if only with a rejection. Ends the requester and throws if it never will. */
   async checkHealth(model: ModelConfig, stop: AbortSignal): Promise<Exchange> {
     const cancel = this.#clock.after(SILENCE_NOTICE_MS, () => {
       if (this.#failedProbes === 0) this.#patience.silent(model, SILENCE_NOTICE_MS);
@@ -132,14 +132,14 @@ export class OutageWatch {
     let failures = 0;
     let failingSince = this.#clock.now();
     for (let tries = 1; ; tries++) {
-      const exchange = await this.#sender.probe(model, stop);
+      const exchange = await this.#requester.probe(model, stop);
       if (exchange.ok || isAboutRequest(exchange.fault)) return exchange;
       const { fault } = exchange;
       const isRefusal = fault.kind === 'rejected';
       if (isRefusal && (isFirstContact || !this.#showsRefusal(model))) return exchange;
       const now = this.#clock.now();
       this.#failedProbes++;
-      // Throttling has a bound of its own, in the sender.
+      // Throttling has a bound of its own, in the requester.
       if (fault.kind === 'throttled') [failures, failingSince] = [0, now];
       else failures++;
       const usualMs = this.#usualPatienceMs(fault);
@@ -148,12 +148,12 @@ export class OutageWatch {
       const lastedMs = now - failingSince;
       if ((isDenial(fault) && !fault.remedy) || (failures >= 2 && lastedMs >= limitMs)) {
         const spell = { requests: this.#streak, ms: now - this.#streakBeganAt };
-        throw this.#sender.end((isRefusal ? refusesAll : runError)(model, fault, spell));
+        throw this.#requester.end((isRefusal ? refusesAll : runError)(model, fault, spell));
       }
       for (const waiter of this.#waiters) if (waiter.stop.aborted) waiter.wake();
       this.#patience.waiting(model, fault, lastedMs, limitMs);
       const gapMs = this.#patience.gapMs(lastedMs, usualMs);
-      await this.#sender.rest(Math.max(gapMs, this.#backoff.delay(fault, tries, PROBE_WAITS)), stop);
+      await this.#requester.rest(Math.max(gapMs, this.#backoff.delay(fault, tries, PROBE_WAITS)), stop);
     }
   }
 
@@ -172,14 +172,15 @@ export class OutageWatch {
     const { signal } = this.#inquiry;
     try {
       while (!signal.aborted) {
-        if (this.#mayGetWitness) await this.#sender.rest(WITNESS_WAIT_MS, (this.#lull = new AbortController()).signal);
+        if (this.#mayGetWitness)
+          await this.#requester.rest(WITNESS_WAIT_MS, (this.#lull = new AbortController()).signal);
         const exchange = await this.#probeUntilAnswered(model, signal, false);
         // Nothing more can be learnt, so the rejections stand as the rows' own.
         const isUndecided = !exchange.ok && exchange.fault.kind === 'rejected' && !this.#mayGetWitness;
         if (isUndecided && !signal.aborted) this.#release(Infinity);
       }
     } catch (error) {
-      if (!(error instanceof Interrupted)) this.#sender.end(error as Error);
+      if (!(error instanceof Interrupted)) this.#requester.end(error as Error);
     }
   }
 

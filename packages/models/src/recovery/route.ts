@@ -1,7 +1,7 @@
 import { Halt, Interrupted, type ModelConfig } from '#schema';
 import type { CallOptions, Fault, ModelReply, ModelRequest } from '../contract.ts';
 import { Backoff } from './backoff.ts';
-import { Sender, type SenderOptions } from './sender.ts';
+import { Requester, type RequesterOptions } from './requester.ts';
 import { rowError, runError, withProviderMessage } from './errors.ts';
 import { isAboutRequest, isDenial, OutageWatch } from './outage-watch.ts';
 import { type Controls, SUSPECT_AFTER } from './throttle-watch.ts';
@@ -28,20 +28,20 @@ interface History {
 
 /** The one retry layer, for one model of one provider. */
 export class Route {
-  readonly #sender: Sender;
+  readonly #requester: Requester;
   readonly #outages: OutageWatch;
   readonly #backoff = new Backoff();
   #isProbing = false;
 
-  constructor(options: Omit<SenderOptions, 'observe'>) {
-    this.#sender = new Sender({ ...options, observe: (fault, serial) => this.#outages.observe(fault, serial) });
-    this.#outages = new OutageWatch(this.#sender, options.turnstile, options.clock, options.patience);
+  constructor(options: Omit<RequesterOptions, 'observe'>) {
+    this.#requester = new Requester({ ...options, observe: (fault, serial) => this.#outages.observe(fault, serial) });
+    this.#outages = new OutageWatch(this.#requester, options.turnstile, options.clock, options.patience);
   }
 
   async call(model: ModelConfig, request: ModelRequest, call: CallOptions): Promise<ModelReply> {
     const history: History = { tries: 0, failures: 0, outages: 0, throttles: 0 };
     for (;;) {
-      const exchange = await this.#sender.send(model, request, call, history.throttles);
+      const exchange = await this.#requester.send(model, request, call, history.throttles);
       if (exchange.ok) return exchange.reply;
       const { fault } = exchange;
       history.tries++;
@@ -52,12 +52,12 @@ export class Route {
       )
         continue;
       if (fault.kind === 'rejected' || isAboutRequest(fault)) throw rowError(fault, history.tries);
-      this.#sender.throwIfStopped(call);
+      this.#requester.throwIfStopped(call);
       const delayMs =
         fault.kind === 'throttled'
           ? this.#afterThrottle(model, fault, history, call)
           : await this.#afterFailure(model, fault, history, call);
-      await this.#sender.rest(delayMs, call.stop);
+      await this.#requester.rest(delayMs, call.stop);
     }
   }
 
@@ -68,18 +68,18 @@ export class Route {
       if (fault) throw runError(model, fault, { requests: 1, ms: 0 });
     } catch (error) {
       // A health check holds no row, so the provider's words can't quote one.
-      const said = this.#sender.probeMessage;
+      const said = this.#requester.probeMessage;
       throw error instanceof Halt && said ? withProviderMessage(error, said) : error;
     }
   }
 
   close(): void {
-    this.#sender.end(new Interrupted());
+    this.#requester.end(new Interrupted());
   }
 
   /** The wait before the next try. Throws if the 429s are this row's own. */
   #afterThrottle(model: ModelConfig, fault: Fault, history: History, call: CallOptions): number {
-    const { throttling } = this.#sender;
+    const { throttling } = this.#requester;
     if (++history.throttles >= SUSPECT_AFTER) {
       history.controls ??= throttling.controls;
       if (throttling.isRowsOwn(history.throttles - SUSPECT_AFTER, history.controls)) {
@@ -95,9 +95,9 @@ export class Route {
   async #sendControl(model: ModelConfig, stop: AbortSignal): Promise<void> {
     this.#isProbing = true;
     try {
-      await this.#sender.probe(model, stop);
+      await this.#requester.probe(model, stop);
     } catch (error) {
-      if (!(error instanceof Interrupted)) this.#sender.end(error as Error);
+      if (!(error instanceof Interrupted)) this.#requester.end(error as Error);
     } finally {
       this.#isProbing = false;
     }

@@ -11,7 +11,7 @@ import type { Patience } from './patience.ts';
 import { type Sent, ThrottleWatch } from './throttle-watch.ts';
 import { TimeoutWatch } from './timeout-watch.ts';
 
-export interface SenderOptions {
+export interface RequesterOptions {
   turnstile: Turnstile;
   transport: Transport;
   tariff: Promise<Tariff>;
@@ -32,25 +32,25 @@ const PROBES: Record<ModelConfig['inference_parameters']['generation_type'], Mod
 };
 
 /** Sends single requests to one model of one provider, each within its limits and each accounted for. */
-export class Sender {
+export class Requester {
   readonly throttling: ThrottleWatch;
   /** How many requests have left so far. */
   serial = 0;
   /** The provider's own words on the latest probe, if that failed. */
   probeMessage: string | undefined;
-  readonly #options: SenderOptions;
+  readonly #options: RequesterOptions;
   readonly #forecast = new TokenForecast();
   readonly #timeouts = new TimeoutWatch();
   readonly #ending = new AbortController();
   #endedBy: Error | undefined;
   #tariff: Tariff | undefined;
 
-  constructor(options: SenderOptions) {
+  constructor(options: RequesterOptions) {
     this.#options = options;
     this.throttling = new ThrottleWatch(options.turnstile, options.clock, options.cooldownSeconds, options.patience);
   }
 
-  /** Aborts when the sender ends. */
+  /** Aborts when the requester ends. */
   get ended(): AbortSignal {
     return this.#ending.signal;
   }
@@ -99,7 +99,7 @@ export class Sender {
     return this.send(model, PROBES[model.inference_parameters.generation_type], call, 0);
   }
 
-  /** Like `sleep`, but it also wakes when the sender ends. */
+  /** Like `sleep`, but it also wakes when the requester ends. */
   rest(delayMs: number, stop: AbortSignal): Promise<void> {
     if (stop.aborted || this.#endedBy) return Promise.resolve();
     return new Promise((resolve) => {
