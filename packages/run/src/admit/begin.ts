@@ -14,16 +14,7 @@ import {
   type StoredInvocation,
 } from '../records/invocation.ts';
 import { IF_ABSENT } from '../records/io.ts';
-import {
-  BUILDER_CONFIG,
-  DATA_SET,
-  FAILURES,
-  generationKey,
-  invocationKey,
-  METADATA,
-  RESULT,
-  WORK,
-} from '../records/layout.ts';
+import { DATA_SET, generationKey, invocationKey, TOP_FILES, WORK } from '../records/layout.ts';
 import { uniqueName } from '../records/names.ts';
 import { loadState } from '../records/state.ts';
 import { checkResumable, isBinding } from './changes.ts';
@@ -116,7 +107,7 @@ function checkApart(store: Store, { reuse_from }: Job): void {
 }
 
 async function checkIsFree(store: Store, mustExist: boolean): Promise<void> {
-  for (const name of [`${DATA_SET}/`, METADATA, BUILDER_CONFIG, RESULT, FAILURES, `${WORK}state`]) {
+  for (const name of [`${DATA_SET}/`, ...TOP_FILES, `${WORK}state`]) {
     for await (const { key } of store.list(name)) {
       if (key !== name && !name.endsWith('/') && !name.startsWith(WORK)) continue;
       throw runExists(store, `holds ${key}, but no run that Fanmill can resume. Choose another folder.`);

@@ -2,8 +2,9 @@ import type { Field } from '#base';
 import { type BatchGateway, type Findings, type Gateway, loadBatchGateway } from '#models';
 import type { Store } from '#store';
 import type { Invocation, Runtime } from '../contract.ts';
-import { type CompiledStage, compileStage, gatewayFor } from '../job/compile.ts';
+import { type CompiledStage, compileStage } from '../job/compile.ts';
 import { overrideFor } from '../job/overrides.ts';
+import { gatewayFor } from '../job/providers.ts';
 import { generationKey } from '../records/layout.ts';
 import type { StageState, State } from '../records/state.ts';
 
@@ -23,14 +24,12 @@ export class Compiler {
   }
 
   compile(index: number, today: string, seedFields: readonly Field[] | null): Promise<CompiledStage> {
-    let compiled = this.#compiled.get(index);
-    if (!compiled) {
+    return cached(this.#compiled, index, () => {
       const { job, simulate } = this.#invocation;
-      compiled = compileStage(job, index, seedFields, { ...this.#runtime, today, simulate });
+      const compiled = compileStage(job, index, seedFields, { ...this.#runtime, today, simulate });
       compiled.catch(() => this.#compiled.delete(index));
-      this.#compiled.set(index, compiled);
-    }
-    return compiled;
+      return compiled;
+    });
   }
 
   /** A stage of a job that the plan has admitted, begun or not. */
@@ -42,19 +41,14 @@ export class Compiler {
 
   gateway({ index, config }: CompiledStage): Gateway {
     const { job, simulate } = this.#invocation;
-    const gateway =
-      this.#gateways.get(index) ?? gatewayFor(config.models, job, this.#runtime, simulate, this.#findings);
-    this.#gateways.set(index, gateway);
-    return gateway;
+    const site = { ...this.#runtime, simulate };
+    return cached(this.#gateways, index, () => gatewayFor(config.models, job, site, this.#findings));
   }
 
   batchGateway({ index, config: { models } }: CompiledStage): Promise<BatchGateway> {
     const { operator, env, clock, batchTransport: transport } = this.#runtime;
-    const gateway =
-      this.#batchGateways.get(index) ??
-      loadBatchGateway({ models, providers: operator.providers, env, clock, transport });
-    this.#batchGateways.set(index, gateway);
-    return gateway;
+    const options = { models, providers: operator.providers, env, clock, transport };
+    return cached(this.#batchGateways, index, () => loadBatchGateway(options));
   }
 
   async close(): Promise<void> {
@@ -64,6 +58,11 @@ export class Compiler {
       ...[...this.#compiled.values()].map(async (compiled) => (await compiled).config.close()),
     ]);
   }
+}
+
+function cached<T>(byStage: Map<number, T>, index: number, make: () => T): T {
+  if (!byStage.has(index)) byStage.set(index, make());
+  return byStage.get(index) as T;
 }
 
 /** What the models turn out to refuse. A resume finds that out afresh, since the server may have been upgraded meanwhile. */

@@ -1,4 +1,4 @@
-import type { Field } from '#base';
+import { type Field, namesOf } from '#base';
 import {
   compileCallback,
   compileConfig,
@@ -7,24 +7,15 @@ import {
   compilePipeline,
   type Pipeline,
 } from '#columns';
-import { checkModels, createGateway, type Findings, type Gateway, hasBatchApi, listedModels } from '#models';
 import type { Reshape } from '#reshape';
 import { inputsOf } from '#scheduler';
-import {
-  InvalidJobError,
-  type Job,
-  type ModelConfig,
-  type Problem,
-  type Provider,
-  type Stage,
-  stagesOf,
-  type Warning,
-} from '#schema';
+import { InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
 import type { Runtime, StageOutline } from '../contract.ts';
 import { problemsOf } from './errors.ts';
 import { checkGate } from './gate.ts';
 import { checkKept } from './kept.ts';
 import { pathIn } from './paths.ts';
+import { checkProviders, fullPriceWarnings } from './providers.ts';
 
 export interface CompiledStage {
   index: number;
@@ -60,7 +51,7 @@ export async function compileStage(
   const problems = [
     ...checkGate(job, index, config),
     ...checkKept(job, index, config),
-    ...(await checkProviders(job, index, config, options)),
+    ...(await checkProviders(job, index, config.models, options)),
   ];
   try {
     const pipeline = compilePipeline(stage, config, context);
@@ -97,7 +88,7 @@ async function compileStageReshape(
 function outlineOf(stage: Stage, config: CompiledConfig, seed: readonly Field[] | null, fields: Field[]): StageOutline {
   return {
     name: stage.name,
-    seed_columns: (seed ?? []).map(({ name }) => name),
+    seed_columns: namesOf(seed ?? []),
     columns: config.columns.map((column) => ({
       name: column.name,
       column_type: column.config.column_type,
@@ -109,60 +100,4 @@ function outlineOf(stage: Stage, config: CompiledConfig, seed: readonly Field[] 
     model_aliases: config.models.map(({ alias }) => alias),
     num_records: stage.num_records,
   };
-}
-
-async function checkProviders(
-  job: Job,
-  index: number,
-  config: CompiledConfig,
-  options: CompileOptions,
-): Promise<Problem[]> {
-  const { operator, env, simulate, clock } = options;
-  const needsPrices = job.budget?.max_cost_usd != null;
-  const listed = needsPrices ? await listedModels(config.models, operator.providers, clock) : undefined;
-  const own = (stagesOf(job)[index] as Stage).config.model_configs;
-  return checkModels(config.models, { providers: operator.providers, env, simulate, needsPrices, listed }).map(
-    ({ alias, message }) => {
-      const at = own.findLastIndex((model) => model.alias === alias);
-      return { path: at < 0 ? `model alias "${alias}"` : pathIn(job, index, `config.model_configs[${at}]`), message };
-    },
-  );
-}
-
-/** Somebody who asks for the batch price should hear which calls won't get it. */
-function fullPriceWarnings(job: Job, models: ModelConfig[], providers: readonly Provider[]): Warning[] {
-  if (!job.batch_api) return [];
-  return models.flatMap(({ alias, provider: name, inference_parameters }) => {
-    const provider = providers.find((candidate) => candidate.name === name);
-    if (!provider) return [];
-    const isImage = inference_parameters.generation_type === 'image';
-    if (hasBatchApi(provider) && !isImage) return [];
-    const why = isImage ? 'images are not made through batch APIs' : `provider "${name}" does not have batch_api: true`;
-    const message = `The alias "${alias}" is called directly, at the full price: ${why}.`;
-    return [{ code: 'no_batch_api', column: null, message, count: 1 }];
-  });
-}
-
-export function gatewayFor(
-  models: ModelConfig[],
-  job: Job,
-  runtime: Runtime,
-  simulate: boolean,
-  findings?: Findings,
-): Gateway {
-  const { operator, env, clock, transport } = runtime;
-  return createGateway({
-    models,
-    providers: operator.providers,
-    env,
-    admission: job.run_config.request_admission,
-    waitForProviderMs: (job.run_config.wait_for_provider ?? 0) * 1000,
-    onNotice: (message) => runtime.onEvent?.({ type: 'notice', message }),
-    downloadHosts: operator.download_hosts,
-    simulate,
-    clock,
-    findings,
-    sharedLimits: runtime.sharedLimits,
-    transport,
-  });
 }

@@ -7,9 +7,9 @@ import type { Driver } from '../records/driver.ts';
 import type { StageInput } from '../records/state.ts';
 import type { CompiledStage } from './compile.ts';
 
-/** Of cells. A batch needs several times as much while it writes them. */
+/** The most that a batch's cells may take. It needs several times as much while it writes them. */
 const BATCH_BYTES = 128 * 2 ** 20;
-/** Of input, in one batch and in all the batches that share a process. */
+/** The most input in one batch, and in all the batches that share a process. */
 const SHARED_PROCESS_BYTES = { batch: 8 * 2 ** 20, all: 32 * 2 ** 20 };
 const MOST_ROWS = 50_000;
 const SMALL_CELL_BYTES = 256;

@@ -1,6 +1,7 @@
 /** What `targets` and `rerun_from` make of a run, as pure functions. */
 import { allStagesOf, type Job, stagesOf, sumUsage, type Warning } from '#schema';
-import { stageUsage, type State, wavesOut } from '../records/state.ts';
+import { type State, wavesOut } from '../records/state.ts';
+import { stageUsage } from '../records/tally.ts';
 import { ResumeMismatchError } from './errors.ts';
 
 /** The state without the stages that the job is to run again. What they cost is still counted. */

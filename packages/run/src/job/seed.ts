@@ -112,7 +112,7 @@ interface CopyOptions {
   store: Store | null;
   prefix: string;
   checkpoints: Checkpoints;
-  /** Those of the copy that the digest is to be compared with. */
+  /** A digest depends on this, so it has to be that of any copy that this one is compared with. */
   chunkRows?: number | undefined;
   /** The columns whose cells may name images, which are then copied too. */
   images?: { columns: string[]; runtime: Runtime };

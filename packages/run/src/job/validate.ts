@@ -5,8 +5,9 @@ import type { Runtime, Validation } from '../contract.ts';
 import { NO_CHECKPOINTS } from '../rows/checkpoints.ts';
 import { againstIn, inspectAgainst } from './against.ts';
 import { compileStages, warningsOf } from './check.ts';
-import { type CompiledStage, compileStage, gatewayFor } from './compile.ts';
+import { type CompiledStage, compileStage } from './compile.ts';
 import { type OverrideFields, overrideFields, overridesIn } from './overrides.ts';
+import { gatewayFor } from './providers.ts';
 import { copySeed, inspectSeed, type Seed, seedSourceOf } from './seed.ts';
 import { checkTarget, targetOf } from './target.ts';
 
@@ -57,7 +58,7 @@ export function checkJobModels(job: Job, runtime: Runtime, options: CallOptions 
   const { simulate = false, signal = new AbortController().signal } = options;
   return withCompiled(job, runtime, { simulate, seed: null }, async (compiled) => {
     for (const { config, outline } of compiled) {
-      const gateway = gatewayFor(config.models, job, runtime, simulate);
+      const gateway = gatewayFor(config.models, job, { ...runtime, simulate });
       await gateway.healthCheck(outline.model_aliases, signal).finally(() => gateway.close());
       await config.checkTools(signal);
     }

@@ -1,7 +1,8 @@
-/** The ledger of a stage, as a pure function of the job and the state. */
+/** A stage's ledger and a run's usage, as pure functions of the job and the state. */
 import { sum } from '#base';
 import { type Counts, sumUsage, type Usage } from '#schema';
-import { stageUsage, type State } from '../records/state.ts';
+import type { State } from '../records/state.ts';
+import { stageUsage } from '../records/tally.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { outputOf, rowsIn } from '../rounds/output.ts';
 

@@ -2,7 +2,7 @@ import { type Counts, type Result, type RunErrorInfo, type Stage, type StageResu
 import type { Invocation } from '../contract.ts';
 import { stageKey } from '../job/paths.ts';
 import { isStop } from '../records/halt.ts';
-import { stageUsage } from '../records/state.ts';
+import { stageUsage } from '../records/tally.ts';
 import type { StageView } from '../rounds/kind.ts';
 import { retrySummary } from '../rounds/summary.ts';
 import { runUsage, stageCounts, untouched } from './counts.ts';

@@ -30,7 +30,7 @@ export async function viewRun(store: Store, { journals = false, quick = false } 
   if (!state) return null;
   const { job } = await readInvocation(store, state.generation);
   if (!state.open) return { job, state };
-  const { round } = openedRound(state, state.open);
+  const round = openedRound(state, state.open);
   const settle = async (batch: number, marker: Marker): Promise<Marker> => ({
     ...marker,
     journal_usage: await uncommittedUsage({ store, round: round.id, batch, generation: state.generation }, marker),

@@ -13,14 +13,7 @@ import type { CallOptions, ValidateOptions } from '../job/validate.ts';
 import { IN_PROCESS } from '../records/driver.ts';
 import { CANCELLED } from '../records/halt.ts';
 import { generationKey } from '../records/layout.ts';
-import {
-  type LoadedState,
-  loadState,
-  positionsRead,
-  type StageInput,
-  type State,
-  withStage,
-} from '../records/state.ts';
+import { loadState, positionsRead, type StageInput, type State, withStage } from '../records/state.ts';
 import { totalAtBothPrices } from '../reuse/bill.ts';
 import { openEarlier } from '../reuse/earlier.ts';
 import { matchPositions } from '../reuse/match.ts';
@@ -54,7 +47,7 @@ export async function estimateJob(job: Job, runtime: Runtime, asked: EstimateOpt
     const stopListening = signal && onAbort(signal, () => context.control.raise(CANCELLED));
     try {
       await admit(context, null, { source: seedSourceOf(job), job });
-      return await new Estimator(context, ((await loadState(store)) as LoadedState).state).run();
+      return await new Estimator(context, (await loadState(store))?.state as State).run();
     } catch (error) {
       throw error instanceof Paused ? new FanmillError('cancelled', 'The estimate was cancelled.') : error;
     } finally {
@@ -106,7 +99,7 @@ class Estimator {
     return viewStage(this.#context.job, this.#state, index);
   }
 
-  /** Goes through the stage, and gives the next one's input. */
+  /** Forecasts the stage's rows, and gives the input that the next stage would get. */
   async #passOn({ index, stage, pipeline, callback }: CompiledStage, forecast: StageForecast): Promise<StageInput> {
     const { store, job } = this.#context;
     const isLast = index === stagesOf(job).length - 1;

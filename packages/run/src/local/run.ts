@@ -65,7 +65,7 @@ export async function runIn(
     const cancel = (): void => cancelRun(context, signal?.reason === DRAIN);
     const stopListening = signal?.aborted ? cancel() : signal && onAbort(signal, cancel);
     try {
-      // A caller that began the generation itself has told of it already, so a refusal has to end as a failed run.
+      // A caller that gives a token has already announced the run, so the plan admits it, and a refusal is its result.
       const refused =
         options.token === undefined
           ? await admitOrLeave(context, steps, { ...options, source: seedSourceOf(job), job })

@@ -27,7 +27,7 @@ type Place = { from: number; report: RoundReport };
 /** Mends the parts of a round, and voids the marker of each batch whose rows must be made again. */
 export function mendRound(context: Closer, view: StageView, round: Round): Promise<RoundReport> {
   const { store, generation, closing } = context;
-  // The rows of any other kind of round are dealt on to later rounds, which must get the very same ones.
+  // Only the rows of a round that publishes may be made again. Later rounds have read those of any other.
   const { publishes } = kindOf(view, round);
   return closing.run<Place, RoundReport>(`mend/${round.id}`, async ({ saved, checkpoint }) => {
     const report = saved?.report ?? { ...NO_REPAIRS, ended: 0, lost: null };
@@ -62,7 +62,7 @@ export function mendRound(context: Closer, view: StageView, round: Round): Promi
       report.ended += countRanges(marker.settled) + marker.failures.length;
       await checkpoint(() => ({ from: batch + 1, report }));
     }
-    // A marker that is gone shows only in the sum.
+    // A marker that has been deleted shows only as rows that the tally has and the markers lack.
     const missing = Math.max(0, endedIn(round) - report.ended - report.remade);
     if (publishes) report.remade += missing;
     else if (missing > 0) report.lost ??= batchKey(round.id, 'markers');

@@ -74,17 +74,17 @@ async function mendStage(context: Closer, view: StageView) {
     if (lost) throw damaged(store, lost, 'is missing or altered, and has no second copy');
     await checkInput(context, view);
   }
-  // A callback picks again from rows that are made again.
+  // If rows are to be made again, the callback has to run again on them.
   const keepsPicked =
     mapped.length === view.stored.rounds.length || ((await mendPicked(context, view, repairs)) && repairs.remade === 0);
   repairs.republish ||= !keepsPicked;
   return { repairs, miscounted, rounds: keepsPicked ? view.stored.rounds : mapped };
 }
 
-/** Opens a round whose tally no longer holds, in the name of the generation that closed it, for reduce to close again. */
+/** Reopens the next round whose tally is wrong, under the generation that closed it, so that reduce adds it up again. */
 export function recount(state: State): State | null {
   const [first, ...miscounted] = state.miscounted;
   if (!first) return null;
   const open = { ...first, generation: 0, batches: 0, lanes: 1 };
-  return { ...state, miscounted, open: { ...open, generation: openedRound(state, open).round.generation } };
+  return { ...state, miscounted, open: { ...open, generation: openedRound(state, open).generation } };
 }

@@ -32,10 +32,8 @@ export type StoredInvocation = Invocation & z.output<typeof invocationSchema>;
 export async function findRunId(store: Store): Promise<string | null> {
   const run = await findRecord(store, RUN, runSchema);
   if (run && run.format_version > FORMAT_VERSION) {
-    throw new InvalidJobError({
-      path: `${store.location}/${RUN}`,
-      message: `this run has format version ${run.format_version}, and this Fanmill reads up to ${FORMAT_VERSION}. Upgrade Fanmill to open it.`,
-    });
+    const message = `this run has format version ${run.format_version}, and this Fanmill reads up to ${FORMAT_VERSION}. Upgrade Fanmill to open it.`;
+    throw new InvalidJobError({ path: `${store.location}/${RUN}`, message });
   }
   return run && run.run_id;
 }

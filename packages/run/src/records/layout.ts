@@ -13,6 +13,9 @@ export const FAILURES = 'failures.jsonl';
 export const METADATA = 'metadata.json';
 export const BUILDER_CONFIG = 'builder_config.json';
 
+/** What a run writes at its top, beside its tables. */
+export const TOP_FILES = [METADATA, BUILDER_CONFIG, RESULT, FAILURES];
+
 export function padded(number: number, width = 7): string {
   return String(number).padStart(width, '0');
 }

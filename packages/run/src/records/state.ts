@@ -2,15 +2,7 @@ import * as z from 'zod';
 import type { Field, PlainValue } from '#base';
 import type { StepRecord } from '#reshape';
 import { bindingsSchema } from '#reuse';
-import {
-  lossSchema,
-  overrideCountsSchema,
-  reshapeCountsSchema,
-  sumUsage,
-  type Usage,
-  usageSchema,
-  warningSchema,
-} from '#schema';
+import { lossSchema, overrideCountsSchema, reshapeCountsSchema, usageSchema, warningSchema } from '#schema';
 import type { Store } from '#store';
 import type { RowNumbers } from '#tables';
 import type { StageOutline } from '../contract.ts';
@@ -80,7 +72,7 @@ const roundSchema = z.object({
   start: count,
   size: count,
   batch_size: count,
-  /** For a merge or callback: names the rows that it is to take in. */
+  /** For a merge or callback: changes whenever the rows that it is to take in do. */
   revision: z.string().nullable(),
   /** The generation that last closed it and made `tally`, or 0 before the first. */
   generation: count,
@@ -90,14 +82,14 @@ const roundSchema = z.object({
 });
 export type Round = z.output<typeof roundSchema>;
 
-/** An *intake* takes the rows that are new to a stage's reshape through all its steps. */
+/** A stage's reshape so far. An *intake* takes the rows that are new to a stage's reshape through all its steps. */
 const reshapeStateSchema = z.object({
   /** How many positions of the stage's input it is to read, and how many it has. */
   reads: count,
   taken: count,
-  /** Names what the last intake saw. */
+  /** The `reshapeRevision` at which the last intake ended. */
   revision: z.string(),
-  /** Those that have ended, and the one under way with the number of its finished phases. */
+  /** How many intakes have ended, and the one under way with the number of its finished phases. */
   intakes: count,
   intake: z.object({ generation: count, phases: count }).nullable(),
   /** What it has made: the stage's rows, by position. */
@@ -127,7 +119,7 @@ const stageStateSchema = z.object({
   rounds: z.array(roundSchema),
   /** The generation that last published its files. */
   published_by: count,
-  /** Some of those are not the committed parts, though their sizes may be. */
+  /** Some published files differ from the committed parts, perhaps at the same size, so all are written again. */
   republish: z.boolean().optional(),
   /** Judge summaries, which cost a call each, and the output revision that they describe. */
   summaries: z
@@ -173,7 +165,7 @@ const stateSchema = z.object({
   against: z.record(z.string(), stageInputSchema).optional(),
   /** The copies of `stage_output_overrides`, by the stage whose output they replace. */
   overrides: z.record(z.string(), stageInputSchema).optional(),
-  /** What the stages that `rerun_from` dropped had cost, those whose files are still in place, and who wrote them. */
+  /** Of the stages that `rerun_from` dropped: their cost, those whose files are yet to be moved, and their generation. */
   set_aside: z.object({ usage: usageSchema, to_move: z.array(z.string()), generation: count }).optional(),
   /** The stages that have begun. */
   stages: z.array(stageStateSchema),
@@ -226,10 +218,6 @@ export function emptyTally(): Tally {
   };
 }
 
-export function stageUsage(stored: StageState): Usage {
-  return sumUsage(...stored.rounds.map(({ tally }) => tally.usage), stored.summaries?.usage ?? {});
-}
-
 export function batchCount(round: Round): number {
   return Math.ceil(round.size / round.batch_size);
 }
@@ -248,9 +236,8 @@ export async function readStepRecords(store: Store, reshape: ReshapeState | unde
   return reshape?.records ? readChecked(store, reshape.records, z.array(z.custom<StepRecord>())) : [];
 }
 
-export function openedRound(state: State, open: OpenRound): { stage: StageState; round: Round } {
-  const stage = state.stages[open.stage] as StageState;
-  return { stage, round: stage.rounds.find(({ id }) => id === open.round) as Round };
+export function openedRound(state: State, open: OpenRound): Round {
+  return state.stages[open.stage]?.rounds.find(({ id }) => id === open.round) as Round;
 }
 
 export function withStage(state: State, index: number, change: Partial<StageState>): State {
@@ -260,7 +247,7 @@ export function withStage(state: State, index: number, change: Partial<StageStat
 /** The state with its open round's tally changed. */
 export function withOpenTally(state: State, change: (tally: Tally) => Tally): State {
   if (!state.open) return state;
-  const { round } = openedRound(state, state.open);
+  const round = openedRound(state, state.open);
   return withRound(state, state.open.stage, { ...round, tally: change(round.tally) });
 }
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { collect, type PlainValue } from '#base';
+import type { PlainValue } from '#base';
 import { Profile } from '#columns';
-import { type Loss, sumUsage, type Warning } from '#schema';
+import { type Loss, sumUsage, type Usage, type Warning } from '#schema';
 import type { Store } from '#store';
 import { sumCellCounts } from './cell-counts.ts';
 import { encodeChecked, encodeCheckedLines, readChecked, readCheckedLines } from './checked.ts';
@@ -19,7 +19,7 @@ import {
   type ScanOptions,
 } from './marker.ts';
 import { countRanges } from './ranges.ts';
-import { emptyTally, type Round, type Tally } from './state.ts';
+import { emptyTally, type Round, type StageState, type Tally } from './state.ts';
 
 /** The marker that a tally rests on, for each batch that has one. Later steps read these and never a listing. */
 const indexEntrySchema = z.object({
@@ -29,6 +29,10 @@ const indexEntrySchema = z.object({
   recovered: z.array(recoverySchema),
 });
 export type IndexEntry = z.output<typeof indexEntrySchema>;
+
+export function stageUsage(stored: StageState): Usage {
+  return sumUsage(...stored.rounds.map(({ tally }) => tally.usage), stored.summaries?.usage ?? {});
+}
 
 export function addWarnings(total: Warning[], added: readonly Warning[]): Warning[] {
   for (const warning of added) {
@@ -155,21 +159,20 @@ function indexKey({ id, generation }: Round): string {
   return openingKey(id, generation, 'index.lines');
 }
 
-/** One line for each batch, so that a reader never holds a second copy of them all while it checks them. */
+/** One line for each batch, so that a reader parses them one by one, and never holds a second copy of them all. */
 export async function writeIndex(store: Store, round: Round, lines: string[]): Promise<void> {
   await store.put(indexKey(round), encodeCheckedLines(lines));
 }
 
-/** A round with generation 0 has no stored index, so its markers are read instead. */
+/** A round that is open (its `generation` is 0) has no stored index, so its markers are read instead. */
 export async function readIndex(store: Store, round: Round): Promise<IndexEntry[]> {
   if (round.generation > 0) {
     const key = indexKey(round);
     return (await readCheckedLines(store, key)).map((line) => decode(store, key, line, indexEntrySchema));
   }
-  async function* entries(): AsyncGenerator<IndexEntry> {
-    for await (const marked of scanMarkers(store, round)) if (marked.marker.generation > 0) yield indexEntry(marked);
-  }
-  return collect(entries());
+  const entries: IndexEntry[] = [];
+  for await (const one of scanMarkers(store, round)) if (one.marker.generation > 0) entries.push(indexEntry(one));
+  return entries;
 }
 
 /** The index from a batch on. An open round's markers are read only as far as the caller goes. */

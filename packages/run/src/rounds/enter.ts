@@ -1,3 +1,4 @@
+/** How a stage begins, or grows: its input, its target and its first state. */
 import { Halt, InvalidJobError, type Job, type Stage, stagesOf } from '#schema';
 import type { Planner, RunContext } from '../context/context.ts';
 import type { CompiledStage } from '../job/compile.ts';
@@ -67,12 +68,12 @@ export async function enterLaterStage(context: RunContext, state: State, index: 
   return before ? entered : apartFromEarlier(entered, state, context.generation);
 }
 
-/** A stage that begins in a run where some were set aside may be one of them, and must not find their rounds. */
+/** After `rerun_from`, a new stage may have the index of one that was dropped. It gets round ids that differ from those. */
 export function apartFromEarlier(stage: StageState, state: State | undefined, generation: number): StageState {
   return state?.set_aside ? { ...stage, rerun_in: generation } : stage;
 }
 
-/** A target that does not fit stops the run, since rows have been paid for by now. */
+/** Turns a refusal of the job into a halt, for a check that is made after rows have been paid for. */
 export function onceBegun<T>(check: () => T): T {
   try {
     return check();

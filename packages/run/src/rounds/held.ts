@@ -29,7 +29,7 @@ export class HeldRows {
   readonly #store: Store;
   readonly #view: StageView;
   readonly #pages: (Omit<HeldPage, 'marker'> & { generation: number })[] = [];
-  /** Those of later attempts, oldest first. */
+  /** The parts of later attempts, oldest first. */
   readonly #retried: Part[] = [];
   readonly #merged: { batch: number; generation: number; span: Part['span'] }[] = [];
   readonly #read = new Map<string, Promise<Map<number, Row>>>();
@@ -59,7 +59,7 @@ export class HeldRows {
     return !policy.gate && stage.config.processors.some(({ processor_type }) => processor_type === 'custom');
   }
 
-  /** The columns that every finished row should have. Attempts keep theirs whole, and tables lose what is dropped. */
+  /** Whether its finished rows hold this column. An attempt's rows hold every one, and a table lacks those dropped. */
   keeps(column: string): boolean {
     const { stored } = this.#view;
     const tables = stored.tables.filter(holdsCells);
@@ -77,10 +77,9 @@ export class HeldRows {
     const { round, marker } = page;
     if (round.kind === 'rows') return this.#unaltered(await this.#inTables(marker), marker);
     const parts = [...marker.parts.filter((part) => part !== null), ...this.#retried.filter(overlapping(page))];
-    return this.#gather(
-      page,
-      parts.map((part) => this.#once(part.key, async () => judgedCells(await readWorkRows(this.#store, part)))),
-    );
+    const read = async (part: Part) => judgedCells(await readWorkRows(this.#store, part));
+    const sources = parts.map((part) => this.#once(part.key, () => read(part)));
+    return this.#gather(page, sources);
   }
 
   /** By position, the rows of the stage's own table, with the columns that it dropped. */

@@ -35,7 +35,7 @@ export interface OpenIntake {
   finishPhase(results: unknown[]): void;
 }
 
-/** Of the rows that are read from the stage's input at once. */
+/** How much of the stage's input is read at once. */
 const READ_BYTES = 2 * 2 ** 20;
 
 /** The folder, among the rounds, of the intake that is under way. */
@@ -123,6 +123,7 @@ function freshRows(setting: Setting, view: StageView): Source {
   return sourceOf(setting, input, () => inputSequenceOf(setting.store, view), [taken, reads], trace);
 }
 
+/** Splits these positions of a table among tasks. `trace` gives each row its origin. */
 function sourceOf(
   { library, batchRows }: Setting,
   input: StageInput,
@@ -134,18 +135,15 @@ function sourceOf(
   const fitting = (bytes: number): number => Math.ceil(bytes / bytesPerRow(input));
   const taskRows = Math.min(library.rowsPerTask(end - start, batchRows), fitting(library.TASK_BYTES));
   const readRows = Math.min(1000, fitting(READ_BYTES));
-  return Array.from(
-    range(0, Math.ceil((end - start) / taskRows)),
-    (task) =>
-      async function* () {
-        const sequence = open();
-        const last = Math.min(end, start + (task + 1) * taskRows);
-        for (let from = start + task * taskRows; from < last; from += readRows) {
-          const rows = await sequence.between(from, Math.min(last, from + readRows));
-          yield rows.map((row) => ({ row: row.values, origin: trace(row) }));
-        }
-      },
-  );
+  async function* read(first: number): AsyncGenerator<Entry[]> {
+    const sequence = open();
+    const last = Math.min(end, first + taskRows);
+    for (let from = first; from < last; from += readRows) {
+      const rows = await sequence.between(from, Math.min(last, from + readRows));
+      yield rows.map((row) => ({ row: row.values, origin: trace(row) }));
+    }
+  }
+  return Array.from(range(0, Math.ceil((end - start) / taskRows)), (task) => () => read(start + task * taskRows));
 }
 
 /** The rows that the stages before this one have lost, as they would have reached it. */

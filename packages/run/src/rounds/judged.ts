@@ -74,7 +74,7 @@ async function writeJudged(batch: BatchTry, ended: WorkRow[]): Promise<Partial<M
     if (some.length === 0) return null;
     const positions = some.map(({ position }) => position);
     const [key, body] = [`${partPrefix(batch)}.${name}.jsonl`, Buffer.from(jsonLines(some))];
-    // Later rounds are dealt these very rows, so a damaged part could not simply be made again.
+    // It has a spare copy, since later rounds read these very rows and a damaged part could not be made again.
     const [part] = await Promise.all([putPart(store, key, body, positions, false), store.put(spareKey(key), body)]);
     return part;
   };

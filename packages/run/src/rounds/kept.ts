@@ -23,22 +23,16 @@ export function fromEarlierAttempts(names: readonly string[], rows: WorkRow[]): 
   return (filler, column) => {
     if (!names.includes(column.name) || filler.mode === 'instant') return filler;
     if (filler.mode === 'cell') {
-      return {
-        ...filler,
-        generate: async (row: Row, cell: BatchCell) =>
-          recall(column, cell) ?? keep(await filler.generate(row, cell), cell),
-      };
+      const generate = async (row: Row, cell: BatchCell) =>
+        recall(column, cell) ?? keep(await filler.generate(row, cell), cell);
+      return { ...filler, generate };
     }
-    return {
-      ...filler,
-      generate: (given: Row[], cells: BatchCell[]) =>
-        generateRest(
-          given,
-          cells,
-          cells.map((cell) => recall(column, cell)),
-          async (some, open) =>
-            (await filler.generate(some, open)).map((made, at) => keep(made, open[at] as BatchCell)),
-        ),
+    const makeAndKeep = async (some: Row[], open: BatchCell[]) =>
+      (await filler.generate(some, open)).map((made, at) => keep(made, open[at] as BatchCell));
+    const generate = (given: Row[], cells: BatchCell[]) => {
+      const recalled = cells.map((cell) => recall(column, cell));
+      return generateRest(given, cells, recalled, makeAndKeep);
     };
+    return { ...filler, generate };
   };
 }

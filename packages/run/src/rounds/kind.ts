@@ -45,7 +45,7 @@ export interface RoundContext {
 /** One try at one batch. Several may overlap, and the marker decides between them. */
 export interface BatchTry extends RoundContext {
   readonly item: WorkItem;
-  /** No other try has it. */
+  /** Unique to this try. */
   readonly name: string;
   /** What earlier generations committed. */
   readonly prior: Marker;
@@ -108,9 +108,9 @@ export interface Gate {
   readonly mostDrawn: number | null;
   /** The most attempts that its bounds allow each row, in a stage of this many rows. */
   attemptsPerRow(rows: number): number;
-  /** Whether a stage that accepted nothing, and does not raise, ends a workflow without an error. */
+  /** Whether a workflow may end without an error when this gate accepts no row under `return_partial`. */
   readonly mayAcceptNone: boolean;
-  /** Whether the rows ran out through a fault that no higher bound would mend. */
+  /** Whether the bounds ran out because every row failed, which no higher bound would mend. */
   isFaulty(summary: RetrySummary): boolean;
   /** How the data set is biased once the bounds have run out. */
   bias(summary: RetrySummary): string;

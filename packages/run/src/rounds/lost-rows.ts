@@ -1,5 +1,5 @@
 /** The rows that a stage lost, with as many of their cells as are known, so that a later group can tell what it lacks. */
-import type { Row } from '#base';
+import { namesOf, type Row } from '#base';
 import type { Entry, Source } from '#reshape';
 import type { Store } from '#store';
 import type { ColumnOutline } from '../contract.ts';
@@ -37,14 +37,12 @@ export function lostInStage(store: Store, view: StageView): Source {
 
 /** Keeps the cells that the stage would have passed on as they are. A processor's table has only the id in common. */
 export function passedOn({ job, state, index, stage }: StageView, lost: Source): Source {
-  const names = (state.outline[index]?.fields ?? []).map(({ name }) => name);
+  const names = namesOf(state.outline[index]?.fields ?? []);
   const kept = stage.output === 'final' ? names : names.filter((name) => name === job.seed_id_column);
-  return lost.map(
-    (read) =>
-      async function* () {
-        for await (const entries of read()) yield entries.map(({ row, origin }) => ({ row: only(row, kept), origin }));
-      },
-  );
+  async function* narrowed(read: Source[number]): AsyncGenerator<Entry[]> {
+    for await (const entries of read()) yield entries.map(({ row, origin }) => ({ row: only(row, kept), origin }));
+  }
+  return lost.map((read) => () => narrowed(read));
 }
 
 /** The samplers, and all that the failed column waited for. Whether any other cell was made is a matter of timing. */

@@ -1,23 +1,16 @@
 /** Makes reviewed rows a stage's input, and finds each one's record again by the job's id column. */
-import { collect, getOwn, range, stringifyJson, type Value } from '#base';
+import { collect, getOwn, type Row, stringifyJson, type Value } from '#base';
 import type { OverrideCounts } from '#schema';
 import type { Store } from '#store';
 import type { Planner } from '../context/context.ts';
-import type { Segment, StageInput, StageState } from '../records/state.ts';
-import {
-  chunkCount,
-  decodeCells,
-  encodeLine,
-  type LineHead,
-  type LinePage,
-  readChunk,
-  takenRows,
-} from '../rows/snapshot.ts';
+import type { StageInput, StageState } from '../records/state.ts';
+import { inputRows } from '../rows/order.ts';
+import { decodeCells, encodeLine, type LineHead, type LinePage, readChunks, takenRows } from '../rows/snapshot.ts';
 import type { StageView } from './kind.ts';
 import { outputOf, rowsIn, traceOutput, writeNextInput } from './output.ts';
 import { viewStage } from './stage-view.ts';
 
-/** The `from` of a row that came of no row in the stage before. */
+/** The `from` of a row that the reviewer added. */
 export const FROM_NOWHERE = -1;
 
 type Run = Pick<StageView, 'job' | 'state'>;
@@ -25,7 +18,7 @@ type Run = Pick<StageView, 'job' | 'state'>;
 /** The origins of a stage's output, by id. */
 type Records = Map<string, LineHead[]>;
 
-/** A spreadsheet may have made a number of an id, or text. */
+/** A spreadsheet may turn a numeric id into text, or the reverse, so ids are compared as text. */
 function keyOf(id: Value): string {
   return typeof id === 'string' ? id : stringifyJson(id).replace(/\.0$/, '');
 }
@@ -58,22 +51,22 @@ export async function takeReviewed(
   heads: AsyncIterable<LineHead> = outputHeads(planner.store, view),
 ): Promise<{ input: StageInput; override: OverrideCounts }> {
   const { fields } = reviewed;
-  const copy = reviewed.segments[0] as Segment;
   const idColumn = fields.find(({ name }) => name === view.job.seed_id_column)?.name;
   const records: Records = idColumn === undefined ? new Map() : await recordsOf(heads);
+  const idOf = (row: Row): Value => (idColumn === undefined ? null : (getOwn(row, idColumn) ?? null));
+  // The matcher has to see the chunks before `from` too, to count each id's rows.
   async function* pages(matcher: Matcher, from: number): AsyncGenerator<LinePage<number>> {
-    for (const chunk of range(0, chunkCount(copy))) {
-      const rows = (await readChunk(planner.store, copy, chunk)).map((line) => decodeCells(line, fields));
-      const matched = rows.map((row) =>
-        matcher.headOf(idColumn === undefined ? null : (getOwn(row, idColumn) ?? null)),
-      );
-      if (chunk < from) continue;
-      yield { cursor: chunk, lines: rows.map((row, at) => encodeLine(matched[at] as LineHead, row, fields)) };
+    let chunk = 0;
+    for await (const lines of readChunks(planner.store, reviewed.segments, 1)) {
+      const rows = lines.map((line) => decodeCells(line, fields));
+      const matched = rows.map((row) => ({ row, head: matcher.headOf(idOf(row)) }));
+      if (chunk >= from) yield { cursor: chunk, lines: matched.map(({ row, head }) => encodeLine(head, row, fields)) };
+      chunk++;
     }
   }
   const segment = await writeNextInput(planner, view, (from = 0) => pages(new Matcher(records), from));
   const input = { ...reviewed, segments: [segment] };
-  const rows = { rows_in: rowsIn(outputOf(view)), rows_out: copy.rows };
+  const rows = { rows_in: rowsIn(outputOf(view)), rows_out: inputRows(reviewed) };
   if (idColumn === undefined) return { input, override: { ...rows, removed: null, added: null } };
   const counter = new Matcher(records);
   await collect(pages(counter, Infinity));

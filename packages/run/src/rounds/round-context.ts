@@ -9,7 +9,7 @@ import { kindOf, viewStage } from './stage-view.ts';
 
 export function createRoundContext(context: RunContext, state: State, open: OpenRound): RoundContext {
   const { store, job, compiler } = context;
-  const { round } = openedRound(state, open);
+  const round = openedRound(state, open);
   const view = viewStage(job, state, open.stage);
   const kind = kindOf(view, round);
   return {

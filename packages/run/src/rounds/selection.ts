@@ -58,10 +58,7 @@ function nextCandidates(view: StageView, settings: RecordSelection): Round | nul
   const expected = accepted === 0 ? Infinity : (missing * candidates) / accepted;
   const cautious = Math.min(Math.ceil(missing / batch) * batch, expected * 1.2);
   // While the rate is unknown, rounds still grow with what has been drawn, so their number stays small.
-  const wanted = Math.max(
-    cautious,
-    accepted >= RATE_IS_KNOWN ? expected * 0.8 : Math.min(candidates / 8, expected / 2),
-  );
-  const size = Math.min(Math.ceil(wanted), settings.max_candidate_records - candidates);
+  const bold = accepted >= RATE_IS_KNOWN ? expected * 0.8 : Math.min(candidates / 8, expected / 2);
+  const size = Math.min(Math.ceil(Math.max(cautious, bold)), settings.max_candidate_records - candidates);
   return newAttempt(view, candidates, attemptsOf(stored).length, size);
 }

@@ -57,7 +57,7 @@ export function mayRun(kind: RoundKind, halt: RunErrorInfo | null): boolean {
   return isStop(halt) && !['superseded', 'store_unavailable', 'interrupted'].includes(halt.code);
 }
 
-/** The first later stage that has begun and can't take more input, since that would move the rows that it has. */
+/** The name of the first later stage that has begun and can't take more input, since its rows would change places. */
 export function frozenAfter(stages: Stage[], state: State, index: number, { byCallbacks = true } = {}): string | null {
   for (let later = index + 1; later < state.stages.length; later++) {
     const { input, target, rounds, name, reshape, override } = state.stages[later] as StageState;

@@ -29,7 +29,7 @@ export function biasWarning(view: StageView): string | null {
   return summary?.exhausted ? (view.policy.gate?.bias(summary) ?? null) : null;
 }
 
-/** The bounds have run out, and the gate does not settle for the rows that passed. */
+/** Whether the stage fails because its bounds have run out, under `on_exhausted: raise`. */
 export function raises(view: StageView): boolean {
   return view.policy.gate?.settings.on_exhausted === 'raise' && retrySummary(view)?.exhausted === true;
 }

@@ -1,5 +1,4 @@
 /** The slots that `retry_until` did not get accepted, read from its attempts. */
-import { range } from '#base';
 import type { RetryUntil } from '#schema';
 import type { Store } from '#store';
 import type { Round, StageState } from '../records/state.ts';
@@ -19,9 +18,8 @@ export async function* unresolvedSlots(
   { settings, input, hasEnded }: { settings: RetryUntil; input: Sequence; hasEnded: boolean },
 ): AsyncGenerator<TriedRow> {
   async function* fresh(start: number, end: number): AsyncGenerator<WorkRow> {
-    for (let from = start; from < end; from += PAGE_SLOTS) {
-      yield* await input.at(range(from, Math.min(end, from + PAGE_SLOTS)));
-    }
+    for (let from = start; from < end; from += PAGE_SLOTS)
+      yield* await input.between(from, Math.min(end, from + PAGE_SLOTS));
   }
   const final = lastAttempts(stored, settings);
   for (const round of latestAttempts(stored)) {
@@ -29,11 +27,8 @@ export async function* unresolvedSlots(
       for await (const row of unresolvedIn(store, round)) yield { row, attempts: round.attempt + 1, isFinal: true };
     } else if (hasEnded) {
       const before = attemptBefore(stored, round);
-      yield* cutShort(
-        store,
-        round,
-        before ? unresolvedIn(store, before) : fresh(round.start, round.start + round.size),
-      );
+      const given = before ? unresolvedIn(store, before) : fresh(round.start, round.start + round.size);
+      yield* cutShort(store, round, given);
     }
   }
   if (!hasEnded) return;

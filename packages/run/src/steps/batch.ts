@@ -119,6 +119,7 @@ async function fillAndCommit(batch: BatchTry, journal: Journal, ordinal: number)
   await control.checkFolder();
   const isShort = filled.done.length + filled.failures.length < pending.length;
   const outOfTime = !control.halt && isShort && !outbox?.explainsOpenRows;
+  // A try whose rows wait for a wave commits only if the run is stopping: see `Outbox.close`.
   const mayCommit = !outOfTime && (!isShort || !outbox || (await outbox.close()));
   if (outOfTime) await journal.pause();
   else if (mayCommit && control.halt?.code !== 'superseded' && (await commitFilled(batch, journal, pending, filled)))

@@ -49,6 +49,7 @@ export async function plan(context: RunContext): Promise<PlanOutcome> {
   }
 }
 
+/** `overrides` is as in `Ending`. */
 async function end(context: RunContext, halt: RunErrorInfo | null, overrides: boolean): Promise<PlanOutcome> {
   try {
     await publishResult(context, { halt, overrides });
@@ -72,14 +73,15 @@ async function move(context: RunContext, halt: RunErrorInfo | null): Promise<Pla
   const { state, tag } = loaded;
   const { open } = state;
   const verifies = state.verified < generation && halt?.code !== 'damaged_run' && !context.control.isAbandoned;
-  const mended =
-    (await setAside(context, state)) ?? (verifies ? await verifyRun(context, state) : open ? null : recount(state));
+  let mended = await setAside(context, state);
+  if (verifies) mended ??= await verifyRun(context, state);
+  else if (!open) mended ??= recount(state);
   if (mended) {
     await saveState(store, mended, tag);
     return null;
   }
   const isOurs = open?.generation === generation && !context.control.isAbandoned;
-  if (isOurs && openedRound(state, open).round.wave) {
+  if (isOurs && openedRound(state, open).wave) {
     const outcome = await moveWave(context, loaded);
     if (outcome !== 'close') return outcome;
   } else if (isOurs) {

@@ -66,7 +66,7 @@ export function stepsOf(contextOf: () => Promise<RunContext>): OpenSteps {
 
 /** Null for a late or repeated call, whose round has been closed. */
 async function findOpen(
-  { store, progress, generation }: RunContext,
+  { store, progress, generation }: Pick<RunContext, 'store' | 'progress' | 'generation'>,
   round: string,
 ): Promise<(LoadedState & { open: OpenRound }) | null> {
   const loaded = await progress.loadState(store);

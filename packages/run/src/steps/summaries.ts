@@ -1,7 +1,8 @@
 /** The judge summaries of a stage's profile, which cost a call each. */
 import { randomAt, randomKey } from '#base';
 import { summariseJudges } from '#columns';
-import { addModelUsage, sumUsage } from '#schema';
+import type { ModelRequest } from '#models';
+import { addModelUsage, type ModelUsage, sumUsage } from '#schema';
 import type { RunContext } from '../context/context.ts';
 import { type State, withStage } from '../records/state.ts';
 import { readProfile } from '../records/tally.ts';
@@ -9,7 +10,7 @@ import type { StageView } from '../rounds/kind.ts';
 import { type Output, outputRevision, rowsIn, tableRound, tablesOf } from '../rounds/output.ts';
 import { raises } from '../rounds/summary.ts';
 
-/** Not while the stage raises on its bounds: a resume with a higher bound would change the rows that they describe. */
+/** Not if the stage fails for having run out of attempts: a resume with a higher bound would change its rows. */
 export function needsSummaries(view: StageView): boolean {
   const { stage, stored } = view;
   if (raises(view)) return false;
@@ -24,23 +25,13 @@ export async function summarise(
   const { stop, abort } = control;
   const gateway = compiler.gateway(await compiler.stage(state, index));
   const usage = sumUsage(stored.summaries?.usage ?? {});
+  const onOutcome = (model: string, added: Partial<ModelUsage>): void => addModelUsage(usage, model, added);
   const ask = async (alias: string, text: string): Promise<string> => {
-    const reply = await gateway.call(
-      alias,
-      { kind: 'chat', messages: [{ role: 'user', content: [{ type: 'text', text }] }] },
-      {
-        priority: 0,
-        random: randomAt(randomKey(state.random_seed, text), 0),
-        stop,
-        abort,
-        onOutcome: (model, added) => addModelUsage(usage, model, added),
-      },
-    );
-    return reply.text;
+    const request: ModelRequest = { kind: 'chat', messages: [{ role: 'user', content: [{ type: 'text', text }] }] };
+    const random = randomAt(randomKey(state.random_seed, text), 0);
+    return (await gateway.call(alias, request, { priority: 0, random, stop, abort, onOutcome })).text;
   };
   const profiles = await summariseJudges(await readProfile(store, tableRound(stored)), stage.config.profilers, ask);
-  return withStage(state, index, {
-    summaries: { revision: outputRevision(stored), profiles, usage },
-    published_by: 0,
-  });
+  const summaries = { revision: outputRevision(stored), profiles, usage };
+  return withStage(state, index, { summaries, published_by: 0 });
 }

@@ -88,7 +88,7 @@ async function storeResults(
   return file;
 }
 
-/** As with direct calls, a fault is a row's own only while the model answers others. A job's own status proves nothing. */
+/** Whether a job's faults are their rows' own, or stop the run. As with direct calls, that shows in whether others got answers. */
 function blameFor(
   { disable_early_shutdown }: RunConfig,
   job: ProviderJob,

@@ -9,7 +9,7 @@ import type { WaveMove } from './wave-move.ts';
 
 /** If this share of the rows have had two unusable replies, about three quarters will fail on all six tries. */
 const HOPELESS_SHARE = 0.9;
-/** As many as make an early shutdown. */
+/** So many failed lines show that the fault is not the rows' own. It is as many as trip the early shutdown. */
 export const TELLING_LINES = 40;
 
 export interface Cut {

@@ -36,7 +36,7 @@ export function mapName(open: OpenRound): string {
 /** Whether this map is the one that is under way. */
 export function isMapUnderWay(state: State | undefined, open: OpenRound): boolean {
   if (state?.generation !== open.generation || state.open?.generation !== open.generation) return false;
-  return mapName(state.open) === mapName(open) && !openedRound(state, state.open).round.wave;
+  return mapName(state.open) === mapName(open) && !openedRound(state, state.open).wave;
 }
 
 /** After a map, begins a wave of what its batches asked for. False if the round is to be closed instead. */
@@ -62,14 +62,14 @@ export async function beginWave(context: RunContext, { state, tag }: LoadedState
     room: hasBudget(job.budget) ? budgetLeft(job.budget, await spentSoFar(store), state) : null,
     failing_since: null,
   };
-  await saveState(store, withRound(state, open.stage, { ...openedRound(state, open).round, wave }), tag);
+  await saveState(store, withRound(state, open.stage, { ...openedRound(state, open), wave }), tag);
   return true;
 }
 
 /** Once every job has been collected, opens the next map. */
 export async function endWave(context: RunContext, { state, tag }: LoadedState, open: OpenRound): Promise<void> {
   const { store, job } = context;
-  const { wave, ...round } = openedRound(state, open).round;
+  const { wave, ...round } = openedRound(state, open);
   if (!wave) return;
   const next = { ...open, sweep: mapAfter(mapOf(open), wave) };
   if (hasBudget(job.budget)) await fillPool(store, next, budgetLeft(job.budget, await spentSoFar(store), state));
@@ -80,7 +80,7 @@ export async function endWave(context: RunContext, { state, tag }: LoadedState, 
 }
 
 function isStillOut({ generation, number }: Wave, open: OpenRound, state: State | undefined): boolean {
-  const wave = state && openedRound(state, open).round.wave;
+  const wave = state && openedRound(state, open).wave;
   return wave?.generation === generation && wave.number === number;
 }
 

@@ -15,7 +15,7 @@ import {
 import { mapOf, type ProviderJob, type Wave } from '../records/wave.ts';
 import type { AskPlace } from './asks.ts';
 
-/** The jobs run on whatever becomes of our requests about them, so an outage is given long. */
+/** The provider's jobs keep running while its API fails, so an outage is waited out for this long. */
 const OUTAGE_MS = 3_600_000;
 
 /** One look at a wave that is out. Like every move of the plan, it ends in one conditional write of the state. */
@@ -34,7 +34,7 @@ export class WaveMove {
     this.abort = abort;
     this.loaded = loaded;
     this.open = loaded.state.open as OpenRound;
-    this.round = openedRound(loaded.state, this.open).round;
+    this.round = openedRound(loaded.state, this.open);
     this.wave = this.round.wave as Wave;
   }
 
@@ -84,7 +84,7 @@ export class WaveMove {
     const { store, progress, generation } = this.context;
     const loaded = await progress.loadState(store);
     const open = loaded?.state.generation === generation ? loaded.state.open : null;
-    if (!loaded || open?.round !== this.round.id || !openedRound(loaded.state, open).round.wave) return null;
+    if (!loaded || open?.round !== this.round.id || !openedRound(loaded.state, open).wave) return null;
     return new WaveMove(this.context, loaded, this.gateway, this.abort);
   }
 
