@@ -6,10 +6,12 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const ISOLATED = [
   '{functions,packages/store,packages/tables,test/cloud}/**/*.test.ts',
   '{packages,test}/**/{bedrock,stopping}.test.ts',
+  // Playwright turns on Node's promise hooks for good, which would slow every later file.
+  'test/report.test.ts',
 ];
 
 /** Vitest takes a file's size for its length until it has timed it, and would leave some of these to the end. */
-const SLOWEST = /\btest\/(simulation\/simulation|cloud\/\w+|python|docs|deployment|kill|http-queue)\.test\.ts$/;
+const SLOWEST = /\btest\/(simulation\/simulation|cloud\/\w+|report|python|docs|deployment|kill|http-queue)\.test\.ts$/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

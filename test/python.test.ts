@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process';
-import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Fanmill } from '#fanmill';
@@ -11,18 +10,17 @@ import { listening } from './support/network.ts';
 import { jobOf } from './support/virtual-run.ts';
 
 const PACKAGE = join(root, 'packages/python');
-const FILES = readdirSync(join(PACKAGE, 'tests')).filter((name) => name.startsWith('test_'));
 const python = pythonOf('tools');
 
 function needsPython(skip) {
   if (!python && process.env.CI !== 'true') skip('there is no Python environment; run `npm run setup:python`');
 }
 
-test.for(FILES)('the Python package passes %s', async (file, { skip }) => {
+test('the Python package passes its own tests', async ({ skip }) => {
   needsPython(skip);
   const options = { cwd: PACKAGE, env: pythonEnv(dirname(await builtCli())) };
   const outcome = await new Promise((resolve) => {
-    execFile(python, ['-m', 'pytest', '-q', `tests/${file}`], options, (error, stdout, stderr) =>
+    execFile(python, ['-m', 'pytest', '-q'], options, (error, stdout, stderr) =>
       resolve(error || /\d+ skipped/.test(stdout) ? stdout + stderr : 'passed'),
     );
   });
