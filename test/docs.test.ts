@@ -47,7 +47,11 @@ describe('the manual', () => {
     const cwd = folderWith({
       ...Object.fromEntries(sources),
       'package.json': { type: 'module' },
-      'tsconfig.json': { extends: join(root, 'tsconfig.json'), compilerOptions, include: ['*.ts', 'docs'] },
+      'tsconfig.json': {
+        extends: join(root, 'tsconfig.json'),
+        compilerOptions,
+        include: ['*.ts', 'docs', join(root, 'packages/*/src/**/*.d.ts')],
+      },
     });
     for (const name of ['functions', 'node_modules']) symlinkSync(join(root, name), join(cwd, name));
     expect(sources).not.toEqual([]);

@@ -265,7 +265,8 @@ describe('resume', () => {
   test('after a stop keeps the earliest rows that pass, and repeats no call', async () => {
     const stop = new AbortController();
     const { create, asked } = await bench(judging((n) => (n === 2 && stop.abort(), n > 0)));
-    const job = selecting({}, { model_configs: models({ max_parallel_requests: 1 }) });
+    const run_config = { buffer_size: 2, max_concurrent_row_groups: 1 };
+    const job = selecting({}, { model_configs: models({ max_parallel_requests: 1 }) }, { run_config });
     expect((await create(job, { signal: stop.signal })).result).toMatchObject({
       status: 'stopped',
       counts: { produced: 2 },
