@@ -17,6 +17,8 @@ import { Service } from './service.ts';
 
 const LOOPBACK = '127.0.0.1';
 const SWEEP_EVERY_MS = 30_000;
+/** Only these wait for plugins, so that one which is slow to load can't keep a run from being cancelled. */
+const COMPILES_JOB = /\/(?:validate|estimate|preview|runs|resume)\/?$/;
 
 export interface ServeOptions {
   /** The folder or `s3://` prefix that holds `runs/`, `uploads/` and the queue. */
@@ -51,7 +53,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const url = await listen(server, options.port ?? 0);
   const place = { store, runtime: guarded(runtime), report };
   const revivePlugins = async (): Promise<void> => {
-    place.runtime.plugins = (await options.loadPlugins?.().catch(report)) ?? place.runtime.plugins;
+    if (options.loadPlugins) place.runtime.plugins = await options.loadPlugins();
   };
   const driver = new LocalDriver({ ...place, revivePlugins }, (execution, reason) =>
     service.executionEnded(execution, reason),
@@ -70,7 +72,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
         const refusal = new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
         return errorReply(refusal, place, { 'www-authenticate': 'Bearer' });
       }
-      if (req.method === 'POST') await revivePlugins();
+      if (req.method === 'POST' && COMPILES_JOB.test(req.path)) await revivePlugins();
       return service.app.fetch(asStandard(req.raw));
     })
     .onError((error) => errorReply(error, place));
