@@ -1,4 +1,4 @@
-import { hashText, stringifyJson } from '#base';
+import { stringifyJson } from '#base';
 import { InvalidJobError, type Problem } from '#schema';
 import type { Store } from '#store';
 import type { Segment } from '../records/state.ts';
@@ -33,7 +33,7 @@ export async function checkIds(
       return heads.map(({ from, seed_record_id }) => {
         const id = stringifyJson(seed_record_id);
         // Joined, since V8 would hold a template string as pieces, at three times the size.
-        return [(hashText(id, 0) >>> 0) % buckets, [id, from].join('\t')];
+        return [bucketHash(id) % buckets, [id, from].join('\t')];
       });
     },
     async gather(_bucket, lines) {
@@ -53,4 +53,11 @@ export async function checkIds(
 
 function refuse(problems: Problem[]): void {
   if (problems.length > 0) throw new InvalidJobError(problems.slice(0, MOST_PROBLEMS));
+}
+
+/** FNV-1a. A check that was interrupted goes on with the buckets that it stored, so this must not change. */
+function bucketHash(text: string): number {
+  let value = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) value = Math.imul(value ^ text.charCodeAt(index), 0x01000193);
+  return value >>> 0;
 }

@@ -58,17 +58,20 @@ export async function commitAsGiven(batch: BatchTry, rows: WorkRow[]): Promise<v
  */
 export async function seal(batch: BatchTry, lost: boolean, hasJournals: boolean): Promise<Marker> {
   const { context, round, item, prior } = batch;
-  const marker = lost ? await writeLost(batch) : withOutcomes(batch, NOTHING_FILLED);
+  const marker = lost ? await writeLost(batch, hasJournals) : withOutcomes(batch, NOTHING_FILLED);
   const journal_usage = hasJournals ? await uncommittedUsage(addressOf(batch), prior) : {};
   return commitMarker(context.store, round.id, item.batch, { ...marker, journal_usage });
 }
 
 /** Gives the marker that fails all the batch's open rows. */
-async function writeLost(batch: BatchTry): Promise<Marker> {
+async function writeLost(batch: BatchTry, hasJournals: boolean): Promise<Marker> {
   const { open, item, kind, view } = batch;
   const pending = pendingRows(batch, await kind.rows(batch));
   const journal = journalOf(batch);
-  await journal.replay(view.retryBefore).finally(() => journal.close());
+  if (hasJournals) await journal.replay(view.retryBefore);
+  journal.close();
+  // Reduce seals many batches at once, and needs only their failures.
+  for (const { position } of pending) journal.forget(position);
   const filled = { ...NOTHING_FILLED, failures: lostWithBatch(journal, pending, item.batch, open.generation) };
   return { ...(await writeEnded(batch, pending, filled)), details: await keepDetails(batch, journal, filled) };
 }
