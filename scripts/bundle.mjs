@@ -85,7 +85,8 @@ async function bundleProgram(outfile) {
   const body = built.outputFiles[0].text
     // A cached script has no `import()` of its own.
     .replace(/(?<![\w$.])import\(/g, '__import(')
-    // ASCII needs no decoding. esbuild leaves the rest in patterns and tagged templates, where an escape means the same.
+    // ASCII needs no decoding. esbuild leaves the rest in patterns and tagged templates, where an escape means the same
+    // as long as `String.raw` is used only to make patterns.
     .replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   writeFileSync(outfile, `(function (require, __import, __moduleUrl) {${body}\n})`);
   return built;

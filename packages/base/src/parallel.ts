@@ -26,12 +26,12 @@ export async function forEachParallel<A>(
 ): Promise<void> {
   const iterator = items[Symbol.iterator]();
   const errors: unknown[] = [];
-  const lane = async (): Promise<void> => {
+  const takeTurns = async (): Promise<void> => {
     for (let next = iterator.next(); !next.done && errors.length === 0; next = iterator.next()) {
       await visit(next.value).catch((error: unknown) => errors.push(error));
     }
   };
-  await Promise.all(Array.from({ length: width }, lane));
+  await Promise.all(Array.from({ length: width }, takeTurns));
   if (errors.length > 0) throw errors[0];
 }
 

@@ -12,7 +12,7 @@ export function randomKey(...parts: (string | number)[]): RandomKey {
 }
 
 /** The stream at an address. It is counter-based, so no draw depends on which others were made first. */
-export function randomAt(key: RandomKey, position: number, lane = 0): Random {
+export function randomAt(key: RandomKey, position: number, strand = 0): Random {
   let block = 0;
   let spare = -1;
   return () => {
@@ -21,7 +21,7 @@ export function randomAt(key: RandomKey, position: number, lane = 0): Random {
       spare = -1;
       return draw;
     }
-    const words = philox(position | 0, Math.floor(position / 2 ** 32), lane, block++, key);
+    const words = philox(position | 0, Math.floor(position / 2 ** 32), strand, block++, key);
     spare = toUnit(words[2] as number, words[3] as number);
     return toUnit(words[0] as number, words[1] as number);
   };

@@ -13,9 +13,9 @@ export interface Cell {
   readonly signal: AbortSignal;
   /**
    * Starts this cell's random stream: a function of the run's seed, the stage, the column and the draw. Each
-   * lane is an independent stream.
+   * strand is an independent stream.
    */
-  random(lane?: number): Random;
+  random(strand?: number): Random;
   /** Starts a stream that is the same at every position, so that a column's cells can agree on one shuffle. */
   sharedRandom(): Random;
   /** Calls a model, with admission, retries and budget. A reply that was journalled before is not paid for again. */

@@ -12,9 +12,12 @@ export function collectGarbageSooner(): void {
   setFlag('--heap-growing-percent=100');
 }
 
-/** V8 would optimise undici's parser after a few replies. That takes 150 ms, which an exit has to wait for. */
+/**
+ * V8 would optimise undici's parser after a few replies. That takes 150 ms, which an exit has to wait for. The parser is
+ * compiled between these two events, and other WebAssembly keeps V8's own budget.
+ */
 export function optimiseParserLater(): void {
-  process
-    .getBuiltinModule('node:diagnostics_channel')
-    .subscribe('undici:client:beforeConnect', () => setFlag('--wasm-tiering-budget=100000000'));
+  const { subscribe } = process.getBuiltinModule('node:diagnostics_channel');
+  subscribe('undici:client:beforeConnect', () => setFlag('--wasm-tiering-budget=100000000'));
+  subscribe('undici:client:connected', () => setFlag('--wasm-tiering-budget=1800000'));
 }

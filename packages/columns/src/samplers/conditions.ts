@@ -43,12 +43,12 @@ export function compileCondition(expression: string, site: Site): Condition {
   if (template.readsWholeRow) refuse(site.path, 'A condition must name each sampler that it reads, as in row["name"].');
   const view = isoView(template.names, site);
   // A random condition is independent of the others, and of the value that it governs.
-  const lane = 1 + Object.keys(site.config.conditional_params).indexOf(expression);
+  const strand = 1 + Object.keys(site.config.conditional_params).indexOf(expression);
   return {
     requires: template.names,
     holds(row, cell) {
       try {
-        return template.render(view(row), { random: () => cell.random(lane) }) === 'True';
+        return template.render(view(row), { random: () => cell.random(strand) }) === 'True';
       } catch (error) {
         if (!(error instanceof RenderError)) throw error;
         throw new CellError('template_error', `a condition of conditional_params failed: ${error.message}`);

@@ -4,13 +4,18 @@ import { range, systemClock } from '#base';
 import { listening } from '../../../../test/support/network.ts';
 import { until } from '../../../../test/support/until.ts';
 import { HttpClient } from './client.ts';
+import { directOrigin } from './origins.ts';
 import { Sockets } from './sockets.ts';
 
 const never = new AbortController().signal;
 
 async function setUp(most: number, onRequest = () => {}) {
   const sockets = new Sockets(most);
-  const seen = { connections: 0, open: 0 };
+  const seen = { connections: 0, open: 0, made: [] };
+  const watched = (address: string) => {
+    const origin = directOrigin(address);
+    return { ...origin, connect: () => seen.made[seen.made.push(origin.connect()) - 1] };
+  };
   const start = async () => {
     const server = createServer(({ url }, response) => {
       onRequest();
@@ -21,7 +26,7 @@ async function setUp(most: number, onRequest = () => {}) {
       socket.on('close', () => seen.open--);
     });
     const origin = `http://${await listening(server)}`;
-    const client = new HttpClient(systemClock, undefined, sockets);
+    const client = new HttpClient(systemClock, watched, sockets);
     onTestFinished(() => client.close());
     return (path = '/', abort = never, timeoutMs = 30_000) =>
       client.send({ method: 'GET', origin, path, headers: {} }, { timeoutMs, abort });
@@ -37,6 +42,7 @@ test('clients of several providers share one bound, which counts idle sockets to
   expect(seen.connections).toBe(10);
   replies.push(...(await burst(second)));
   expect(seen.connections).toBe(20);
+  expect(seen.made.filter(({ destroyed }) => !destroyed)).toHaveLength(10);
   await until(() => seen.open <= 10);
   replies.push(...(await Promise.all([burst(first), burst(second)])).flat());
   expect(replies).toMatchObject(Array(200).fill({ status: 200 }));

@@ -87,8 +87,8 @@ export class BatchCell implements Cell {
     return this.#scope.control.abort;
   }
 
-  random(lane = 0): Random {
-    return randomAt(this.#scope.randomKeys[this.filler] as RandomKey, this.draw, lane);
+  random(strand = 0): Random {
+    return randomAt(this.#scope.randomKeys[this.filler] as RandomKey, this.draw, strand);
   }
 
   sharedRandom(): Random {
