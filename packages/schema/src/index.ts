@@ -16,6 +16,7 @@ export * from './parse.ts';
 export * from './parse-document.ts';
 export * from './parse-job.ts';
 export * from './reshape.ts';
+export { parseOften } from './parse-often.ts';
 export * from './result.ts';
 export * from './reuse.ts';
 export * from './review.ts';

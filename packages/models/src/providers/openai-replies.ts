@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { PlainRow } from '#base';
+import { parseOften } from '#schema';
 import type { Exchange, Finish, Tokens, ToolCall } from '../contract.ts';
 import { chatReply, failure, MALFORMED } from './client.ts';
 import { faultOfError, statusWithin } from './error-body.ts';
@@ -49,15 +50,12 @@ const choice = z.object({
   native_finish_reason: looseText,
   error: z.unknown().optional(),
 });
-let completion = billing.extend({ choices: z.array(choice).nullish() });
-/** A compiled schema reads a reply in half the time, but a short run would not win back the 10 ms that compiling takes. */
-let repliesBeforeCompiling = 200;
+const completion = billing.extend({ choices: z.array(choice).nullish() });
 
 type Completion = { message: z.output<typeof message>; finish: Finish; tokens: Tokens };
 
 function readCompletion(json: unknown, now: number): Completion | Exchange {
-  if (--repliesBeforeCompiling === 0) completion = z.compile(completion);
-  const { data } = completion.safeParse(json, { jitless: true });
+  const { data } = parseOften(completion, json);
   if (!data) return MALFORMED;
   const tokens = tokensOf(data);
   const first = data.choices?.[0];

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { parseJson, stringifyJson } from '#base';
-import { DamagedRunError } from '#schema';
+import { DamagedRunError, parseOften } from '#schema';
 import { joinLines, readLines, type Store } from '#store';
 
 export const IF_ABSENT = { ifTag: null };
@@ -11,8 +11,9 @@ export function damaged(store: Store, key: string, damage: string, cause?: unkno
 
 export function decode<T>(store: Store, key: string, text: string, schema: z.ZodType<T>): T {
   try {
-    // Most schemas read only a few records, so compiling them would cost more than it saves.
-    return schema.parse(parseJson(text), { jitless: true });
+    const { success, data, error } = parseOften(schema, parseJson(text));
+    if (!success) throw error;
+    return data;
   } catch (error) {
     throw damaged(store, key, 'is not as Fanmill wrote it', error);
   }
