@@ -38,7 +38,7 @@ export function sketchScore(
     const score = String(verdict.score);
     scores.push(score);
     const position = positions[index] as number;
-    const rank = hashNumber(position);
+    const rank = hashNumber(position) >>> 0;
     if (typeof reasoning === 'string' && mayBeSampled(rank, position, sampleSize)) {
       samples.push({ rank, score, reasoning: shortened(reasoning) });
     }

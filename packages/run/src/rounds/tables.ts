@@ -33,6 +33,7 @@ export async function writeTables(
         'Filter with the predicate, or in output_processors.',
     );
   }
+  const produced = survivors.map((source) => (done[source] as WorkRow).values);
   let sketch: PlainValue = prior.sketch;
   const parts: Marker['parts'] = [];
   for (const [table, { fields }] of pipeline.tables.entries()) {
@@ -55,15 +56,14 @@ export async function writeTables(
       [positions, rows] = [all.map(([position]) => position), all.map(([, row]) => row)];
     }
     if (table === 0) {
-      const fresh = new Map(done.map(({ position, values }) => [position, values]));
-      const generated = rows.map((row, at) => fresh.get(positions[at] as number) ?? row);
+      const fresh = earlier && new Map(done.map(({ position, values }) => [position, values]));
+      const generated = fresh ? rows.map((row, at) => fresh.get(positions[at] as number) ?? row) : produced;
       sketch = sketchRows(config.columns, fields, rows, positions, stage.config.profilers, generated);
     }
     const key = `${partPrefix(batch)}.${table}.part`;
     const body = rows.length > 0 && (await writeParquet(rows, fields));
     parts.push(body ? await putPart(store, key, body, positions, prior.generation > 0) : null);
   }
-  const produced = survivors.map((source) => (done[source] as WorkRow).values);
   await publishImages(store, view, produced);
   return { parts, sketch, ...(pipeline.filters && { altered: alteredCells(pipeline, config, prior, done, tables) }) };
 }
