@@ -1,8 +1,9 @@
 /** The difference between two runs for a person. */
 import { counted, type PlainValue } from '#base';
-import type { ChangeCause, ChangedCell, Diff, RowName, Shift, StageDiff } from '#schema';
+import type { ChangeCause, ChangedCell, Diff, Shift, StageDiff } from '#schema';
 import { dollars, grouped, indented, oneLine, padded } from '../text.ts';
-import { headed, section } from './summary.ts';
+import { rowName } from './origins.ts';
+import { causeCounts, headed, section } from './summary.ts';
 import type { Look } from './terminal.ts';
 import { wrap } from './wrap.ts';
 
@@ -42,7 +43,7 @@ function details({ columns, lost_only_in, shifts }: Compared, look: Look): strin
   const changed = Object.entries(columns).filter(([, column]) => column.changed > 0);
   const rows = changed.map(([name, column]) => [oneLine(name, 40), column.changed, oneLine(whyOf(column))]);
   const lost = Object.entries(lost_only_in).flatMap(([side, { count, examples: some }]) => {
-    const names = `${some.map(nameOf).join(', ')}${count > some.length ? ', …' : ''}`;
+    const names = `${some.map(rowName).join(', ')}${count > some.length ? ', …' : ''}`;
     return count === 0 ? [] : wrap(`${counted(count, 'row')} only in ${side.toUpperCase()}: ${names}`, width - 4);
   });
   return [
@@ -65,13 +66,8 @@ function details({ columns, lost_only_in, shifts }: Compared, look: Look): strin
 
 function whyOf({ why, edited, only_in }: Compared['columns'][string]): string {
   if (only_in) return `only in ${only_in.toUpperCase()}`;
-  const causes = (Object.keys(CAUSES) as ChangeCause[]).filter((cause) => why[cause] > 0);
-  const counts = causes.map((cause) => `${grouped(why[cause])} ${CAUSES[cause]}`).join(', ');
+  const counts = causeCounts(why, CAUSES);
   return edited.length > 0 ? `${counts} (${edited.join(', ')})` : counts;
-}
-
-function nameOf({ seed_record_id: id, seed_row_index: index }: RowName): string {
-  return id === null ? `row ${index}` : oneLine(id, 40);
 }
 
 function sideBySide(cell: ChangedCell, { paint, width }: Look): string[] {
@@ -82,7 +78,7 @@ function sideBySide(cell: ChangedCell, { paint, width }: Look): string[] {
     { length: Math.max(left.length, right.length) },
     (_, at) => `${padded(left[at] ?? '', half)} ${paint('dim', at === 0 ? '→' : ' ')} ${right[at] ?? ''}`,
   );
-  return [paint('dim', nameOf(cell)), ...indented(lines)];
+  return [paint('dim', rowName(cell)), ...indented(lines)];
 }
 
 function shiftOf({ path, mean, counts }: Shift): string {

@@ -1,8 +1,8 @@
 /** An estimate for a person. */
 import { counted, sum } from '#base';
 import type { Cause, ColumnEstimate, Estimate } from '#schema';
-import { dollars, grouped, oneLine, safe } from '../text.ts';
-import { headed, section } from './summary.ts';
+import { dollars, oneLine, safe } from '../text.ts';
+import { causeCounts, headed, section } from './summary.ts';
 import type { Look } from './terminal.ts';
 import { wrap } from './wrap.ts';
 
@@ -47,8 +47,7 @@ function columnRows(columns: Estimate['columns']): (string | number)[][] {
 }
 
 function whyOf({ why, note }: ColumnEstimate): string {
-  const causes = (Object.keys(CAUSES) as Cause[]).filter((cause) => why[cause] > 0);
-  const counts = causes.map((cause) => `${grouped(why[cause])} ${CAUSES[cause]}`).join(', ');
+  const counts = causeCounts(why, CAUSES);
   return note && counts ? `${counts}: ${note}` : counts;
 }
 

@@ -1,6 +1,6 @@
 /** Where a reshaped row came from, and why one was removed, in a few words. */
 import { stringifyJson } from '#base';
-import type { FilteredRow, RowOrigin } from '#schema';
+import type { FilteredRow, RowName, RowOrigin } from '#schema';
 import { oneLine } from '../text.ts';
 
 const CAUSES: Record<FilteredRow['cause'], string> = {
@@ -12,6 +12,10 @@ const CAUSES: Record<FilteredRow['cause'], string> = {
   callback: 'the callback left it out',
   surplus: 'it was not needed',
 };
+
+export function rowName({ seed_record_id: id, seed_row_index: index }: RowName): string {
+  return id === null ? `row ${index}` : oneLine(id, 40);
+}
 
 /** Empty for a row that is its whole record. */
 export function placeOf({ path, group_key }: RowOrigin): string {

@@ -43,6 +43,12 @@ export function headed(rows: (string | number)[][], paint: Paint): string[] {
   return body.length === 0 ? [] : [paint('dim', header), ...body];
 }
 
+/** Each count that is not 0, with its cause's words, in the order of `words`. */
+export function causeCounts<Cause extends string>(why: Record<Cause, number>, words: Record<Cause, string>): string {
+  const causes = (Object.keys(words) as Cause[]).filter((cause) => why[cause] > 0);
+  return causes.map((cause) => `${grouped(why[cause])} ${words[cause]}`).join(', ');
+}
+
 function headline(result: Result, paint: Paint): string {
   const { status, simulated, started_at, ended_at } = result;
   const seconds = ((ended_at === null ? Date.now() : Date.parse(ended_at)) - Date.parse(started_at)) / 1000;

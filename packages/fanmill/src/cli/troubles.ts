@@ -3,7 +3,7 @@ import { counted, sum } from '#base';
 import { type Loss, type Result, StoreError, type TerminalFailure, type Warning } from '#schema';
 import type { RunHandle } from '../backend.ts';
 import { grouped, indented, oneLine, safe } from '../text.ts';
-import { placeOf } from './origins.ts';
+import { placeOf, rowName } from './origins.ts';
 import type { Look } from './terminal.ts';
 import { wrap } from './wrap.ts';
 
@@ -42,8 +42,7 @@ async function someIds(losses: Loss[], handle: RunHandle): Promise<Map<string, s
     for await (const failure of handle.failures('run')) {
       const group = ids.get(groupOf(failure));
       if (group && group.length < IDS_SHOWN) {
-        const { seed_record_id: id, seed_row_index: index } = failure;
-        group.push(`${id === null ? `row ${index}` : oneLine(id, 40)} ${placeOf(failure)}`.trimEnd());
+        group.push(`${rowName(failure)} ${placeOf(failure)}`.trimEnd());
         wanted--;
       }
       if (wanted === 0 || ++read === FAILURES_READ) break;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Field, randomAt, randomKey } from '#base';
+import { type Field, namesOf, randomAt, randomKey } from '#base';
 import type { Job, SeedSource } from '#schema';
 import type { Store } from '#store';
 import type { RunContext } from '../context/context.ts';
@@ -135,7 +135,7 @@ async function takeSeed(
     prefix: generationKey(generation, 'seed'),
     checkpoints,
     chunkRows: stored?.segments[0]?.chunk_rows,
-    images: { columns: seed.profile.fields.map(({ name }) => name).filter((name) => imageInputs.has(name)), runtime },
+    images: { columns: namesOf(seed.profile.fields).filter((name) => imageInputs.has(name)), runtime },
     isUsed: (row) => used?.has(row) ?? true,
   });
   if (stored) checkSameRows(job, stored, seed, copy);
