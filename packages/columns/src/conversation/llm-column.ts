@@ -46,7 +46,8 @@ export async function draftLlm(
       cell,
     );
     const made: Row = { [config.name]: value };
-    for (const effect of sideEffects) made[effect.name] = conform(effect.from(trace()), effect.type);
+    const messages = sideEffects.length > 0 ? trace() : [];
+    for (const effect of sideEffects) made[effect.name] = conform(effect.from(messages), effect.type);
     return made;
   };
   const fields = [{ name: config.name, type }, ...sideEffects.map(({ name, type }) => ({ name, type }))];
