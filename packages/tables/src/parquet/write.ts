@@ -107,11 +107,9 @@ function columnOf(rows: readonly Row[], { name, type }: Field): ColumnSource {
   };
 }
 
-/** Too varied for a dictionary. A start with no repeat, or little else, spares hashing the rest. */
+/** Too varied for a dictionary. A start without a repeat spares hashing the rest. */
 function isVaried(data: unknown[]): boolean {
-  const atStart = new Set(data.slice(0, GLANCE)).size;
-  if (data.length > GLANCE && atStart <= GLANCE / 8) return false;
-  return atStart === GLANCE || new Set(data).size > data.length / 2;
+  return new Set(data.slice(0, GLANCE)).size === GLANCE || new Set(data).size > data.length / 2;
 }
 
 function encode(value: Value | undefined, type: FieldType): unknown {
