@@ -24,10 +24,12 @@ const hundredMillion = { rows: 1e8, max_parallel_requests: 384_000, method: 'bat
 const CASES: Case[] = [
   PLANNED,
   { ...million, requests_per_minute: 10_000, method: 'batches' },
+  { ...million, requests_per_minute: 10_000, timeout: 60, method: 'batches' },
   { ...million, tokens_per_minute: 5e6, max_tokens: 512, method: 'batches' },
   { ...million, tokens_per_minute: 5e6, method: 'batches' },
   hundredMillion,
   { ...hundredMillion, requests_per_minute: 2e6 },
+  { ...hundredMillion, requests_per_minute: 2e6, timeout: 60 },
 ];
 
 /** List prices in us-east-1, as docs/aws.md has them. */
@@ -70,11 +72,12 @@ printTable(
 
 function fanOutRow(given: Case): string[] {
   const { batches, recorded, lambdas, seconds, peak, used } = outcomes.get(given) as Outcome;
-  const { rows, max_parallel_requests, requests_per_minute, tokens_per_minute, max_tokens, method } = given;
+  const { rows, max_parallel_requests, requests_per_minute, tokens_per_minute, max_tokens, timeout, method } = given;
   const limits = [
     `${whole(max_parallel_requests)} slots`,
     requests_per_minute && `${whole(requests_per_minute)} requests a minute`,
     tokens_per_minute && `${whole(tokens_per_minute)} tokens a minute, \`max_tokens\` ${max_tokens ?? 'unset'}`,
+    timeout && `\`timeout\` ${timeout}`,
   ];
   return [
     whole(rows),

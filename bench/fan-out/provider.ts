@@ -6,7 +6,7 @@ export const INPUT_TOKENS = 500;
 const MEAN_LATENCY_MS = 5000;
 /** Log-normal: half of the calls take under 3.6 s, and one in a hundred over 23 s. */
 const SIGMA = 0.8;
-/** Just within the default timeout. */
+/** Just within the shortest `timeout` that a case sets. */
 const LONGEST_MS = 59_000;
 const OUTPUT_TOKENS_PER_MS = 0.04;
 const MINUTE_MS = 60_000;

@@ -16,6 +16,7 @@ export interface Case {
   requests_per_minute?: number;
   tokens_per_minute?: number;
   max_tokens?: number;
+  timeout?: number;
   /** Takes the sizing out of the plan's hands. */
   run_config?: { buffer_size?: number; max_concurrent_row_groups?: number };
   /** `calls` runs every call through the real steps. `batches` runs the real plan and a few real batches, and replays those. */
@@ -75,11 +76,12 @@ function jobOf({
   max_parallel_requests,
   tokens_per_minute,
   max_tokens,
+  timeout,
   run_config = {},
 }: Case): ReturnType<typeof parseJob> {
   // Only a limit on tokens looks at a prompt's length, and a short one is quicker to simulate.
   const prompt = 'word'.repeat(tokens_per_minute ? INPUT_TOKENS : 1);
-  const inference_parameters = { max_parallel_requests, max_tokens };
+  const inference_parameters = { max_parallel_requests, max_tokens, timeout };
   const config = {
     model_configs: [{ alias: 'model', model: 'model', provider: 'fixed', inference_parameters }],
     columns: [{ name: 'answer', column_type: 'llm-text', model_alias: 'model', prompt }],
