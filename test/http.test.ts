@@ -228,6 +228,24 @@ describe('runs past the ceiling', () => {
   });
 });
 
+describe('plugins that never load', () => {
+  it('keep neither a run from being cancelled nor the server from stopping', async () => {
+    let loads = 0;
+    const loadPlugins = async () => (++loads === 1 ? {} : new Promise<never>(() => {}));
+    const out = folderWith();
+    const before = await startServing({ out, loadPlugins });
+    const id = await before.start(doubling(2));
+    await until(() => loads === 2);
+    expect((await before.post(`/runs/${id}/cancel`)).body).toEqual({ cancelled: true });
+    await before.close();
+
+    const after = await startServing({ out });
+    expect(await after.ended(id)).toMatchObject({ status: 'stopped', error: { code: 'cancelled' } });
+    await after.post(`/runs/${id}/resume`);
+    expect((await after.ended(id)).counts.produced).toBe(2);
+  });
+});
+
 describe('validate and preview', () => {
   it('read the seed, and store nothing', async () => {
     const api = await startServing();

@@ -45,6 +45,8 @@ export interface Host {
   /** Holds `runs/`, `uploads/`, `inbox/` and the service's own records under `control/`. */
   store: Store;
   runtime: Runtime;
+  /** Renews the runtime's plugins, where they can die. */
+  revivePlugins?(): Promise<void>;
   driver: Driver;
   links: Links;
   ceilings: Ceilings;

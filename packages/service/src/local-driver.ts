@@ -6,7 +6,7 @@ import { sharesOf } from './shares.ts';
 
 const CRASHED: RunErrorInfo = { code: 'step_failed', message: "The run broke off. The service's log has the cause." };
 
-type Place = Pick<Host, 'store' | 'runtime' | 'report'> & { revivePlugins: () => Promise<void> };
+type Place = Pick<Host, 'store' | 'runtime' | 'report' | 'revivePlugins'>;
 
 /** Drives runs in this process. One that an earlier process left unfinished is absent, so it is started again. */
 export class LocalDriver implements Driver {
@@ -47,7 +47,7 @@ export class LocalDriver implements Driver {
       const { job, token, simulate, ...latest } = await (await openRun(store)).invocation();
       if (latest.generation !== generation) return CRASHED;
       // The run may have waited in line since its request.
-      await this.#place.revivePlugins();
+      await this.#place.revivePlugins?.();
       const runtime = {
         ...this.#place.runtime,
         sharedLimits: sharesOf(this.#place.store, this.#place.runtime.clock, run_id),

@@ -26,6 +26,8 @@ export interface Route<Query = unknown, Reply = unknown> {
   query: z.ZodType<Query>;
   body?: { name: string; schema: z.ZodType; required: boolean };
   idempotent?: true;
+  /** Only such a route waits for plugins, so that one which is slow to load can't keep a run from being cancelled. */
+  usesPlugins?: true;
   status?: 201 | 202;
   reply: z.ZodType<Reply>;
   handle(call: Call<Query>): Promise<NoInfer<Reply>>;
@@ -59,6 +61,7 @@ async function answer(route: Route, runs: Runs, { req }: Context): Promise<Respo
   const name = /\bya?ml\b/i.test(req.header('content-type') ?? '') ? 'body.yaml' : 'body.json';
   const body = route.body && (route.body.required || bytes.length > 0) ? await parseDocument(bytes, name) : undefined;
   const idempotencyKey = req.header('idempotency-key') || undefined;
+  if (route.usesPlugins) await runs.host.revivePlugins?.();
   return jsonReply(
     route.status ?? 200,
     await route.handle({ runs, id: req.param('id') ?? '', query, body, idempotencyKey }),

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { timingSafeEqual } from 'hono/utils/buffer';
-import { messageOf, sleep } from '#base';
+import { messageOf, onAbort, sleep } from '#base';
 import type { Runtime } from '#run';
 import { InvalidJobError, LIMITS } from '#schema';
 import { Refusal } from './errors.ts';
@@ -17,8 +17,6 @@ import { Service } from './service.ts';
 
 const LOOPBACK = '127.0.0.1';
 const SWEEP_EVERY_MS = 30_000;
-/** Only these wait for plugins, so that one which is slow to load can't keep a run from being cancelled. */
-const COMPILES_JOB = /\/(?:validate|estimate|preview|runs|resume)\/?$/;
 
 export interface ServeOptions {
   /** The folder or `s3://` prefix that holds `runs/`, `uploads/` and the queue. */
@@ -51,13 +49,13 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   // Longer than clients keep an idle connection, so that none sends a request just as it is closed.
   const server = createServer({ keepAliveTimeout: 75_000 });
   const url = await listen(server, options.port ?? 0);
-  const place = { store, runtime: guarded(runtime), report };
+  const closing = new AbortController();
   const revivePlugins = async (): Promise<void> => {
-    if (options.loadPlugins) place.runtime.plugins = await options.loadPlugins();
+    const plugins = options.loadPlugins && (await unlessAborted(options.loadPlugins(), closing.signal));
+    if (plugins) place.runtime.plugins = plugins;
   };
-  const driver = new LocalDriver({ ...place, revivePlugins }, (execution, reason) =>
-    service.executionEnded(execution, reason),
-  );
+  const place = { store, runtime: guarded(runtime), report, revivePlugins };
+  const driver = new LocalDriver(place, (execution, reason) => service.executionEnded(execution, reason));
   const links = new LocalLinks(url, store, runtime.clock);
   const ceilings = { max_rows: LIMITS.rows, max_runs: 4, ...options.ceilings };
   const seedPrefixes = options.seedPrefixes ?? [];
@@ -72,7 +70,6 @@ export async function serve(options: ServeOptions): Promise<Serving> {
         const refusal = new Refusal('unauthorized', 'Send the token of this server as "Authorization: Bearer TOKEN".');
         return errorReply(refusal, place, { 'www-authenticate': 'Bearer' });
       }
-      if (req.method === 'POST' && COMPILES_JOB.test(req.path)) await revivePlugins();
       return service.app.fetch(asStandard(req.raw));
     })
     .onError((error) => errorReply(error, place));
@@ -85,7 +82,6 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     void listener(request, response);
   });
 
-  const closing = new AbortController();
   const sweeping = keepSweeping(service, place, closing.signal);
   const close = async (): Promise<void> => {
     closing.abort();
@@ -98,6 +94,14 @@ export async function serve(options: ServeOptions): Promise<Serving> {
 /** The server's requests only resemble Node's, and Hono's limit on a body of unknown length copies a real one. */
 function asStandard({ url, method, headers, body }: Request): Request {
   return new Request(url, { method, headers, body, duplex: 'half' });
+}
+
+/** Null as soon as the signal aborts. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | null> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) resolve(null);
+    work.then(resolve, reject).finally(onAbort(signal, () => resolve(null)));
+  });
 }
 
 async function listen(server: Server, port: number): Promise<string> {
