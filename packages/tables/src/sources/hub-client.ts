@@ -34,18 +34,18 @@ export function hubClient(source: HubSource, root: string, options: SeedOptions)
         const advice = "If the data set is private or gated, set HF_TOKEN, or the source's token, to one with access.";
         throw badSeed(root, `The Hub refused access (HTTP ${status}). Check the name. ${advice}`);
       }
-      if (response && (status === 429 || status === 503)) {
+      const fault = response ? `answered HTTP ${status}` : 'did not answer';
+      if (status === 429 || status === 503 || (status >= 500 && ++faults < TRIES)) {
         const growingMs = Math.min(waitedMs + WAIT_MS.first, WAIT_MS.longest);
-        const waitMs = Math.max(askedWaitMs(response.headers, clock.now()) ?? growingMs, WAIT_MS.first);
+        const waitMs = Math.max(askedWaitMs(response?.headers, clock.now()) ?? growingMs, WAIT_MS.first);
         if ((waitedMs += waitMs) <= WAIT_MS.total) {
-          options.onNotice?.(`The Hub answered HTTP ${status}. Trying again in ${Math.ceil(waitMs / 1000)} s.`);
+          options.onNotice?.(`The Hub ${fault}. Trying again in ${Math.ceil(waitMs / 1000)} s.`);
           await sleep(clock, waitMs, signal);
           if (!signal?.aborted) continue;
         }
-      } else if (status >= 500 && ++faults < TRIES) continue;
-      const fault = response ? `it answered HTTP ${status}` : 'there was no answer';
+      }
       const advice = status === 429 && !token ? ' Its limits are higher with HF_TOKEN set.' : '';
-      throw new StoreError(`Could not read ${root} from ${origin}: ${fault}.${advice}`);
+      throw new StoreError(`Could not read ${root} from ${origin}: it ${fault}.${advice}`);
     }
   };
 }
@@ -59,8 +59,8 @@ function statedToken({ token }: HubSource, { env, path }: SeedOptions): string |
 }
 
 /** From `Retry-After`, or the Hub's own `RateLimit: "api";r=0;t=55`, which says when a spent window ends. */
-function askedWaitMs(headers: Headers, now: number): number | undefined {
-  const asked = headers.get('retry-after') ?? /;\s*r=0\s*;\s*t=(\d+)/.exec(headers.get('ratelimit') ?? '')?.[1] ?? '';
+function askedWaitMs(headers: Headers | undefined, now: number): number | undefined {
+  const asked = headers?.get('retry-after') ?? /;\s*r=0\s*;\s*t=(\d+)/.exec(headers?.get('ratelimit') ?? '')?.[1] ?? '';
   const waitMs = /^[\d.]+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - now;
   return Number.isNaN(waitMs) ? undefined : waitMs;
 }

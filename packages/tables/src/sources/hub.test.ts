@@ -102,6 +102,11 @@ test('a 429 or 503 is waited out, for as long as the Hub asks or else ever longe
   await expect(afterRefusals(Array(100).fill([429]))).rejects.toThrow(/HTTP 429.*HF_TOKEN/);
 });
 
+test('another fault of the server is tried three times, with pauses', async () => {
+  expect(await afterRefusals([[502], [500]])).toEqual([1000, 2000]);
+  await expect(afterRefusals([[502], [502], [502]])).rejects.toThrow('it answered HTTP 502');
+});
+
 test('an HF_TOKEN that has expired does not bar a public data set', async () => {
   expect(await afterRefusals([], { HF_TOKEN: 'hf_expired' })).toEqual([]);
 });
