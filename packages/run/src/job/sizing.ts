@@ -22,7 +22,10 @@ const LAMBDA_WINDOW = 768;
 const LANE_WIDTH = { usual: 384, least: 32 };
 /** Calls in a batch for each socket of its lane. The slowest of a lane's calls takes as long as about eight. */
 const CALLS_PER_SOCKET = { usual: 128, least: 64 };
-/** At a limit's pace, one Lambda call if the `timeout` is a minute. With a longer one, no other length does better overall. */
+/**
+ * How long a batch lasts at the pace of a limit per minute. With a `timeout` of 60 s it fits in one Lambda call. With
+ * the default it takes two, and batches of 8.5 or 17 minutes use about as much of the limit on average.
+ */
 const PACED_BATCH_MINUTES = 12;
 /** Calls with fewer tokens are quick, and need few sockets. */
 const TOKENS_PER_SLOW_CALL = 500;
